@@ -1,0 +1,3 @@
+//! The `rhea` command.
+
+fn main() {}

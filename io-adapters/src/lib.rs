@@ -1,0 +1,1 @@
+//! Rhea's sources and sinks.

@@ -1,0 +1,1 @@
+//! Rhea's graph rewrites and placement.

@@ -1,0 +1,4 @@
+//! Rhea's stream language, graph, executor and protocols, free of I/O.
+
+pub mod config;
+pub mod strategy;

@@ -1,0 +1,1 @@
+//! A distributed dataflow engine for robots, sensors and servers.

@@ -1,0 +1,1 @@
+//! Rhea's built-in strategies.

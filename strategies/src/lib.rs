@@ -1,1 +1,3 @@
 //! Rhea's built-in strategies.
+
+pub mod profiler;

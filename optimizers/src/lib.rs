@@ -1,1 +1,4 @@
 //! Rhea's graph rewrites and placement.
+
+#[doc(hidden)]
+pub mod solver;

@@ -1,7 +1,11 @@
 //! The traits behind the strategies that `rhea.toml` chooses by name.
 
+mod evaluation;
 mod profiler;
+mod serializer;
 mod transport;
 
+pub use evaluation::*;
 pub use profiler::*;
+pub use serializer::*;
 pub use transport::*;

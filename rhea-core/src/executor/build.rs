@@ -1,0 +1,169 @@
+//! Makes executors from a graph.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::queue::{Load, Queue};
+use super::slot::{Phase, Retired, Run, Setup, Slot};
+use super::wire::{Reading, Side, Wire};
+use super::{Demand, Environment, Executor, Pipe};
+use crate::batch::Batch;
+use crate::config::Delivery;
+use crate::graph::{Analysis, Edge, FlowGraph, Node, NodeId, Port};
+use crate::operator::NodeInfo;
+use crate::status::Counters;
+use crate::{Progress, Result};
+
+/// Arrival time advances no more often than this, whatever a window asks for.
+const SHORTEST_TICK: Duration = Duration::from_millis(1);
+
+/// A graph made ready to be cut into executors, which it joins with pipes.
+pub struct Blueprint<'a> {
+    graph: &'a FlowGraph,
+    analysis: Analysis,
+    order: Vec<NodeId>,
+    environment: &'a Environment,
+    pipes: BTreeMap<Edge, Pipe>,
+    counters: BTreeMap<NodeId, Arc<Counters>>,
+}
+
+impl<'a> Blueprint<'a> {
+    /// Analyses `graph`.
+    pub fn new(graph: &'a FlowGraph, environment: &'a Environment) -> Self {
+        let counters = graph.ids().map(|id| (id, Arc::default())).collect();
+        let (analysis, order) = (Analysis::of(graph), graph.order());
+        Self { graph, analysis, order, environment, pipes: BTreeMap::new(), counters }
+    }
+
+    /// What follows from the whole graph.
+    pub fn analysis(&self) -> &Analysis {
+        &self.analysis
+    }
+
+    /// The counters that the node `id` raises.
+    pub fn counters(&self, id: NodeId) -> Arc<Counters> {
+        self.counters[&id].clone()
+    }
+
+    /// The pipe that carries `edge` where it is cut.
+    pub fn pipe(&mut self, edge: Edge) -> Pipe {
+        let (demand, latest) = (self.demand(edge), self.max_age(edge).is_some());
+        let limits = &self.environment.limits;
+        self.pipes.entry(edge).or_insert_with(|| Pipe::new(limits, demand, latest)).clone()
+    }
+
+    /// An executor for the nodes `members`. Edges to other nodes go through their [pipe](Self::pipe).
+    pub fn executor(&mut self, members: &BTreeSet<NodeId>) -> Executor {
+        let order: Vec<_> = self.order.iter().copied().filter(|id| members.contains(id)).collect();
+        let slot_of: BTreeMap<_, _> =
+            order.iter().enumerate().map(|(slot, &id)| (id, slot)).collect();
+        let mut slots: Vec<_> = order.iter().map(|&id| self.slot(id, &slot_of)).collect();
+        let (mut wires, mut inlets, mut outlets) = (Vec::new(), Vec::new(), Vec::new());
+        let graph = self.graph;
+        let entering = order.iter().flat_map(|&id| graph.inputs(id));
+        let leaving = order.iter().flat_map(|&id| graph.outputs(id));
+        for edge in entering.chain(leaving.filter(|edge| !members.contains(&edge.to))) {
+            let wire = wires.len();
+            match slot_of.get(&edge.from) {
+                Some(&slot) => slots[slot].setup.outputs[edge.output].push(wire),
+                None => inlets.push(wire),
+            }
+            match slot_of.get(&edge.to) {
+                Some(&slot) => slots[slot].setup.inputs.push(wire),
+                None => outlets.push(wire),
+            }
+            wires.push(self.wire(edge, &slot_of));
+        }
+        Executor {
+            can_stall: wires.iter().any(|wire| wire.on_cycle || wire.is_elastic()),
+            slots,
+            wires,
+            inlets,
+            outlets,
+            environment: self.environment.clone(),
+            stopping: false,
+            closed: None,
+            error: None,
+        }
+    }
+
+    fn demand(&self, edge: Edge) -> Demand {
+        if self.analysis.is_open(self.graph, edge) { Demand::Open } else { Demand::Dormant }
+    }
+
+    fn max_age(&self, edge: Edge) -> Option<Duration> {
+        let latest = self.graph[edge.from].constraints.delivery == Some(Delivery::Latest);
+        latest.then_some(self.environment.links.max_age)
+    }
+
+    fn slot(&self, id: NodeId, slot_of: &BTreeMap<NodeId, usize>) -> Slot {
+        let node = &self.graph[id];
+        let slots = |ids: Option<BTreeSet<NodeId>>| {
+            ids.iter().flatten().filter_map(|id| slot_of.get(id).copied()).collect()
+        };
+        let step = self.analysis.time_step(id);
+        let ticks = self.graph.inputs(id).is_empty() && !node.traits.sets_time;
+        let (name, counters) = (node.name.clone(), self.counters(id));
+        let setup = Setup {
+            info: NodeInfo { name, site: node.site, counters, timed: step.is_some() },
+            factory: node.factory.clone(),
+            traits: node.traits.clone(),
+            inputs: Vec::new(),
+            outputs: vec![Vec::new(); node.outputs.len()],
+            tick: step.filter(|step| ticks && !step.is_zero()).map(|step| step.max(SHORTEST_TICK)),
+            cycle: slots(node.traits.back_input.map(|_| self.graph.cycle(id))),
+            upstream: slots(node.traits.restarts_input.then(|| self.graph.upstream(id))),
+        };
+        let staged: Vec<_> = node.outputs.iter().copied().map(Batch::new).collect();
+        let phase = if self.analysis.is_eager(id) { Phase::Starting } else { Phase::Dormant };
+        let run = Run::new(phase, &staged, &self.environment.limits);
+        Slot { setup, operator: (node.factory)(), staged, run }
+    }
+
+    fn wire(&mut self, edge: Edge, slot_of: &BTreeMap<NodeId, usize>) -> Wire {
+        let [from, to] = [edge.from, edge.to].map(|id| match slot_of.get(&id) {
+            Some(&slot) => Side::Slot(slot),
+            None => Side::Pipe(self.pipe(edge)),
+        });
+        let limits = &self.environment.limits;
+        let batch = Load { items: limits.batch_items, bytes: limits.batch_bytes };
+        let (max_age, on_cycle) = (self.max_age(edge), self.analysis.is_on_cycle(edge));
+        let cannot_wait = on_cycle || self.analysis.has_live_source(edge.from);
+        Wire {
+            queue: Queue::new(batch, max_age.is_some()),
+            demand: self.demand(edge),
+            reading: Reading::Open,
+            progress: Progress::START,
+            stretch: 1,
+            stalled: false,
+            timed: self.analysis.is_timed(edge),
+            on_cycle,
+            is_back: self.graph.is_back_edge(edge),
+            elastic_while_dormant: cannot_wait && to.slot().is_some(),
+            max_age,
+            counters: self.counters(if from.slot().is_some() { edge.from } else { edge.to }),
+            from,
+            to,
+        }
+    }
+}
+
+impl Executor {
+    /// An executor for `port` and all upstream of it, and the pipe where its items come out.
+    /// This is how an operator runs a stream that was built at run time.
+    pub fn nested(port: &Port, environment: &Environment) -> Result<(Self, Pipe)> {
+        let reader = Port::new(Node::new("reader", || Retired), vec![port.clone()]);
+        let graph = FlowGraph::new([&reader])?;
+        let reader = graph.ids().last().expect("the reader is the graph's last node");
+        let mut blueprint = Blueprint::new(&graph, environment);
+        let executor = blueprint.executor(&graph.ids().filter(|&id| id != reader).collect());
+        Ok((executor, blueprint.pipe(graph.inputs(reader)[0])))
+    }
+
+    /// Adds the drops, late items and rejects of its nodes since the last call to `counters`, so
+    /// that those of a nested executor show at the node around it.
+    pub(crate) fn pass_losses_to(&self, counters: &Counters) {
+        self.slots.iter().for_each(|slot| slot.setup.info.counters.move_losses_to(counters));
+    }
+}

@@ -1,0 +1,83 @@
+//! What the head of a directed cycle must know about the items going round it.
+
+use std::task::Waker;
+
+use super::Executor;
+use super::slot::{Phase, Slot};
+use super::wire::{Reading, Wire};
+use crate::{Progress, Timestamp};
+
+impl Executor {
+    /// Tells the head of a cycle that nothing moves in it, if it asked. Returns whether it did.
+    pub(super) fn watch_cycle(&mut self, head: usize, waker: &Waker) -> bool {
+        let Slot { setup, run, .. } = &self.slots[head];
+        let drained = run.control.watch_cycle
+            && self.may_run(head)
+            && !setup
+                .cycle
+                .iter()
+                .any(|&slot| self.is_slot_busy(slot) || self.awaits_outside(slot, head));
+        if drained {
+            self.slots[head].run.control.watch_cycle = false;
+            self.call(head, waker, &mut |operator, cx| operator.on_cycle_drained(cx));
+        }
+        drained
+    }
+
+    /// Whether a node has work that needs no further input.
+    pub(super) fn is_slot_busy(&self, slot: usize) -> bool {
+        let Slot { operator, run, .. } = &self.slots[slot];
+        match run.phase {
+            Phase::Dormant | Phase::Done => false,
+            Phase::Starting => true,
+            Phase::Running | Phase::Stopping => {
+                let control = &run.control;
+                control.paused
+                    || control.poll_soon
+                    || control.waiting
+                    || operator.is_busy()
+                    || self.next_input(slot).is_some()
+            }
+        }
+    }
+
+    /// Whether a node, such as a `zip`, keeps items of the cycle waiting for an input from outside.
+    fn awaits_outside(&self, slot: usize, head: usize) -> bool {
+        let Slot { setup, operator, .. } = &self.slots[slot];
+        let open = |inside: bool, wanted: bool| {
+            setup.inputs.iter().enumerate().any(|(input, &wire)| {
+                let wire = &self.wires[wire];
+                wire.reading == Reading::Open
+                    && self.is_inside(wire, head) == inside
+                    && operator.wants(input) == wanted
+            })
+        };
+        slot != head && self.slots[slot].is_active() && open(true, false) && open(false, true)
+    }
+
+    fn is_inside(&self, wire: &Wire, head: usize) -> bool {
+        wire.from.slot().is_some_and(|from| self.slots[head].setup.cycle.contains(&from))
+    }
+
+    /// Holds the progress of a cycle's head back for the items that may still come round.
+    pub(super) fn held_by_cycle(&self, head: usize, mut progress: Progress) -> Progress {
+        let sent = self.slots[head].run.sent;
+        for &slot in &self.slots[head].setup.cycle {
+            let Slot { setup, operator, run, .. } = &self.slots[slot];
+            let own = operator.progress(Progress::at(Timestamp::MAX)).time;
+            let in_hand = (run.control.paused || run.control.waiting).then_some(run.item_time);
+            let wires = setup.inputs.iter().map(|&wire| &self.wires[wire]);
+            let queued =
+                wires.filter(|wire| self.is_inside(wire, head)).flat_map(|w| w.queue.times());
+            for time in queued.chain([own]).chain(in_hand) {
+                if time < progress.time {
+                    progress = Progress::at(time);
+                }
+                if progress.time <= sent.time {
+                    return progress;
+                }
+            }
+        }
+        progress
+    }
+}

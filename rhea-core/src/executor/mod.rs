@@ -1,0 +1,179 @@
+//! Runs one fragment, as a state machine with no thread or clock of its own.
+
+mod build;
+mod cycle;
+mod demand;
+mod emit;
+mod pipe;
+mod queue;
+mod slot;
+mod stall;
+mod step;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::task::Waker;
+
+pub use build::Blueprint;
+pub use pipe::{Demand, Pipe};
+pub use queue::{End, Message};
+use slot::{Phase, Slot};
+use wire::{Side, Wire};
+
+use crate::config::{Config, Limits, Links};
+use crate::state::{Changes, Saved, State};
+use crate::{Clock, Error, Moment, Result};
+
+/// What every executor of a machine shares.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Environment {
+    /// The machine's clock.
+    pub clock: Arc<dyn Clock>,
+    /// The caps on what may grow.
+    pub limits: Limits,
+    /// The default delivery, and its settings.
+    pub links: Links,
+}
+
+impl Environment {
+    /// The environment that `config` describes.
+    pub fn new(clock: Arc<dyn Clock>, config: &Config) -> Self {
+        Self { clock, limits: config.limits.clone(), links: config.links.clone() }
+    }
+}
+
+/// What to do after one call of [`Executor::run`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Step {
+    /// Call again: there may be more to do.
+    Again,
+    /// Call again when the waker is woken, or at this moment.
+    Wait(Option<Moment>),
+    /// Every node has ended, and all that they emitted has been handed on.
+    Done,
+}
+
+/// The nodes of one fragment, with the queues between them.
+///
+/// Call [`run`](Self::run) until it returns [`Step::Done`]. A node runs only while all its
+/// consumers have room, so a source is read no faster than its slowest sink writes.
+pub struct Executor {
+    /// Producers before their consumers.
+    slots: Vec<Slot>,
+    wires: Vec<Wire>,
+    inlets: Vec<usize>,
+    outlets: Vec<usize>,
+    environment: Environment,
+    /// Whether any queue may need to stretch.
+    can_stall: bool,
+    stopping: bool,
+    /// Set when a wire was closed, and how, until the nodes that it fed on are pruned.
+    closed: Option<Demand>,
+    error: Option<Error>,
+}
+
+impl Executor {
+    /// Gives every node one turn.
+    pub fn run(&mut self, waker: &Waker) -> Step {
+        let mut moved = self.follow_outlets(waker);
+        for &inlet in &self.inlets {
+            moved |= self.wires[inlet].import(&self.environment.limits, waker);
+        }
+        for slot in 0..self.slots.len() {
+            let stepped = catch_unwind(AssertUnwindSafe(|| self.step(slot, waker)));
+            self.slots[slot].run.moved = stepped.unwrap_or_else(|panic| {
+                self.fail(slot, Error::from_panic(&*panic));
+                true
+            });
+            moved |= self.slots[slot].run.moved;
+            self.prune();
+        }
+        moved |= self.export(waker);
+        if self.can_stall {
+            moved |= self.relieve_stalls();
+        }
+        if self.is_done() {
+            Step::Done
+        } else if moved {
+            Step::Again
+        } else {
+            Step::Wait(self.slots.iter().filter_map(|slot| slot.run.deadline).min())
+        }
+    }
+
+    /// Stops the sources. What they have emitted is still delivered.
+    pub fn stop(&mut self) {
+        self.stopping = true;
+    }
+
+    /// Gives up at once, and counts all that is held or queued as dropped.
+    pub fn abort(&mut self) {
+        for wire in &mut self.wires {
+            if let Side::Pipe(pipe) = &wire.to {
+                wire.count_dropped(pipe.send(Message::End(End::Stop)));
+            }
+            wire.close(Demand::Stopped);
+        }
+        for slot in &mut self.slots {
+            slot.setup.info.counters.dropped.add(slot.operator.held());
+            slot.retire();
+        }
+    }
+
+    /// The first error that reached a sink, or arose in one.
+    pub fn error(&self) -> Option<&Error> {
+        self.error.as_ref()
+    }
+
+    /// Whether something will be emitted without further input from outside.
+    pub fn is_busy(&self) -> bool {
+        (0..self.slots.len()).any(|slot| self.is_slot_busy(slot))
+    }
+
+    /// How many items are held by its nodes or queued between them.
+    pub fn held(&self) -> usize {
+        let queued = self.wires.iter().map(|wire| wire.queue.load().items);
+        queued.chain(self.slots.iter().map(|slot| slot.operator.held())).sum()
+    }
+
+    /// What changed in each node's state since the last save, by node name. Queues are not part of
+    /// it, so call it when [`run`](Self::run) has emptied them.
+    pub fn save(&mut self) -> Result<BTreeMap<String, Changes>> {
+        let mut saved = BTreeMap::new();
+        for Slot { setup, operator, .. } in &mut self.slots {
+            let mut changes = Changes::new();
+            let listed = operator.state(&mut State::saving(&mut changes));
+            listed.map_err(|error| error.at(&setup.info.name, setup.info.site))?;
+            if !changes.is_empty() {
+                saved.insert(setup.info.name.clone(), changes);
+            }
+        }
+        Ok(saved)
+    }
+
+    /// Gives the nodes their saved state, by node name. Call it before the first [`run`](Self::run).
+    pub fn restore(&mut self, saved: &BTreeMap<String, Saved>) -> Result<()> {
+        for Slot { setup, operator, .. } in &mut self.slots {
+            if let Some(saved) = saved.get(&setup.info.name) {
+                let listed = operator.state(&mut State::restoring(saved));
+                listed.map_err(|error| error.at(&setup.info.name, setup.info.site))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn export(&mut self, waker: &Waker) -> bool {
+        self.outlets.iter().fold(false, |moved, &outlet| self.wires[outlet].export(waker) | moved)
+    }
+
+    fn is_done(&self) -> bool {
+        self.slots.iter().all(|slot| slot.run.phase == Phase::Done)
+            && self.outlets.iter().all(|&outlet| self.wires[outlet].queue.is_empty())
+    }
+}

@@ -1,0 +1,140 @@
+//! One edge as a fragment sees it.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::pipe::{Demand, Pipe};
+use super::queue::{Message, Queue};
+use crate::Progress;
+use crate::config::Limits;
+use crate::status::Counters;
+
+/// One end of a wire.
+#[derive(Clone)]
+pub(super) enum Side {
+    /// A node of this fragment, by its slot.
+    Slot(usize),
+    /// Somewhere else.
+    Pipe(Pipe),
+}
+
+impl Side {
+    pub fn slot(&self) -> Option<usize> {
+        match self {
+            Self::Slot(slot) => Some(*slot),
+            Self::Pipe(_) => None,
+        }
+    }
+}
+
+/// How far the consumer has read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    Open,
+    /// It has read the end, or given the input up.
+    Ended,
+    /// It has read a stop, which still holds time back.
+    Stopped,
+}
+
+pub(super) struct Wire {
+    pub from: Side,
+    pub to: Side,
+    pub queue: Queue,
+    pub demand: Demand,
+    pub reading: Reading,
+    /// The last progress that the consumer read.
+    pub progress: Progress,
+    /// How many batches the queue may hold.
+    pub stretch: usize,
+    /// On a wire to or from a pipe: the last `Stalled` that crossed it.
+    pub stalled: bool,
+    pub timed: bool,
+    pub on_cycle: bool,
+    pub is_back: bool,
+    /// Whether its producer cannot be made to wait until the wire is opened.
+    pub elastic_while_dormant: bool,
+    /// Set under `latest` delivery.
+    pub max_age: Option<Duration>,
+    /// Where its drops are counted.
+    pub counters: Arc<Counters>,
+}
+
+impl Wire {
+    /// Whether it takes all that comes, up to the cap.
+    pub fn is_elastic(&self) -> bool {
+        self.is_back || (self.elastic_while_dormant && self.demand == Demand::Dormant)
+    }
+
+    pub fn is_past_cap(&self, limits: &Limits) -> bool {
+        let load = self.queue.load();
+        load.items > limits.max_queue || load.bytes > limits.max_queue_bytes
+    }
+
+    pub fn has_room(&self, limits: &Limits) -> bool {
+        let batches = if self.is_elastic() { usize::MAX } else { self.stretch };
+        self.queue.has_room(batches) && !self.is_past_cap(limits)
+    }
+
+    pub fn push(&mut self, message: Message) {
+        if !self.demand.is_closed() {
+            let dropped = self.queue.push(message);
+            self.count_dropped(dropped);
+        }
+    }
+
+    pub fn count_dropped(&self, count: usize) {
+        if count > 0 {
+            self.counters.dropped.add(count);
+        }
+    }
+
+    /// Discards what waits, and tells a producer elsewhere.
+    pub fn close(&mut self, demand: Demand) {
+        let mut discarded = self.queue.clear();
+        if let Side::Pipe(pipe) = &self.from {
+            discarded += pipe.set_demand(demand);
+        }
+        if demand == Demand::Stopped {
+            self.count_dropped(discarded);
+        }
+        self.demand = demand;
+        if self.reading == Reading::Open {
+            self.reading = Reading::Ended;
+        }
+    }
+
+    /// Moves messages in from a pipe while there is room. Returns whether any came.
+    pub fn import(&mut self, limits: &Limits, waker: &Waker) -> bool {
+        let mut moved = false;
+        // Bounded, because a `latest` wire never fills and its producer may never pause.
+        for _ in 0..16 {
+            let Side::Pipe(pipe) = &self.from else { break };
+            if self.demand.is_closed() || !self.has_room(limits) {
+                break;
+            }
+            match pipe.receive(waker) {
+                None => break,
+                Some(Message::Stalled(stalled)) => self.stalled = stalled,
+                Some(message) => self.push(message),
+            }
+            moved = true;
+        }
+        moved
+    }
+
+    /// Moves messages out to a pipe while it has room. Returns whether any went.
+    pub fn export(&mut self, waker: &Waker) -> bool {
+        let mut moved = false;
+        while let Side::Pipe(pipe) = &self.to
+            && !self.queue.is_empty()
+            && (self.queue.load().items == 0 || pipe.has_room(waker))
+            && let Some(message) = self.queue.pop()
+        {
+            self.count_dropped(pipe.send(message));
+            moved = true;
+        }
+        moved
+    }
+}

@@ -1,0 +1,205 @@
+//! What an operator can see and ask for during one call.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::panic::Location;
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::Output;
+use crate::batch::Batch;
+use crate::config::Limits;
+use crate::executor::Environment;
+use crate::status::Counters;
+use crate::{Data, Moment, Timestamp};
+
+/// How many of a node's rejected items are logged. The rest are only counted.
+const LOGGED_REJECTS: u64 = 5;
+
+/// What stays the same about a node while it runs.
+pub(crate) struct NodeInfo {
+    pub name: String,
+    pub site: &'static Location<'static>,
+    pub counters: Arc<Counters>,
+    /// Whether something downstream reads times.
+    pub timed: bool,
+}
+
+/// What an operator has asked of the executor.
+#[derive(Default)]
+pub(crate) struct Control {
+    pub complete: bool,
+    pub keep_open: bool,
+    pub paused: bool,
+    pub poll_soon: bool,
+    pub waiting: bool,
+    pub watch_cycle: bool,
+    pub restart_input: bool,
+    /// The time of the last item taken, if the operator left a batch part-way.
+    pub taken_time: Option<Timestamp>,
+    pub open: Vec<usize>,
+    pub cancel: Vec<usize>,
+}
+
+/// An operator's view of the executor during one call.
+pub struct Context<'a> {
+    pub(crate) outputs: &'a mut [Batch],
+    pub(crate) control: &'a mut Control,
+    pub(crate) node: &'a NodeInfo,
+    pub(crate) environment: &'a Environment,
+    pub(crate) waker: &'a Waker,
+    /// Read from the clock when first asked for.
+    pub(crate) now: &'a Cell<Option<Moment>>,
+    pub(crate) time: Timestamp,
+    pub(crate) batch_size: usize,
+    pub(crate) has_room: bool,
+}
+
+impl Context<'_> {
+    /// The batch that output `output` will send. If [`is_timed`](Self::is_timed), items put there
+    /// without times get [`time`](Self::time).
+    pub fn output(&mut self, output: usize) -> &mut Batch {
+        &mut self.outputs[output]
+    }
+
+    /// The main output, typed. Panics unless its items are of type `T`.
+    pub fn typed<T: Data>(&mut self) -> Output<'_, T> {
+        Output::new(Context { outputs: self.outputs, control: self.control, ..*self })
+    }
+
+    /// Emits one item on a side output, such as that of late items.
+    pub fn push_side<T: Data>(&mut self, output: usize, item: T, time: Timestamp) {
+        let (items, times) = self.outputs[output].parts();
+        items.push(item);
+        times.push(time);
+    }
+
+    /// How many items it should emit in one call, at most, where it has the choice.
+    #[inline]
+    pub fn batch_size(&self) -> usize {
+        self.batch_size
+    }
+
+    /// Whether its consumers have room. Only an operator that absorbs is called without.
+    pub fn has_room(&self) -> bool {
+        self.has_room
+    }
+
+    /// Whether something downstream reads the times of its items.
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        self.node.timed
+    }
+
+    /// The time that an item emitted now gets: that of the item in hand, or in a source the
+    /// arrival time, or else the latest time seen. It means nothing where times are not carried.
+    #[inline]
+    pub fn time(&self) -> Timestamp {
+        self.time
+    }
+
+    /// The machine's monotonic clock. It stands still during one call.
+    #[inline]
+    pub fn now(&self) -> Moment {
+        let now = self.now.get().unwrap_or_else(|| self.environment.clock.now());
+        self.now.set(Some(now));
+        now
+    }
+
+    /// The machine's wall clock, which may jump.
+    pub fn wall(&self) -> Timestamp {
+        self.environment.clock.wall()
+    }
+
+    /// The caps on what may grow.
+    #[inline]
+    pub fn limits(&self) -> &Limits {
+        &self.environment.limits
+    }
+
+    /// The clock and limits, for an executor nested in this node.
+    pub fn environment(&self) -> &Environment {
+        self.environment
+    }
+
+    /// The node's name.
+    pub fn name(&self) -> &str {
+        &self.node.name
+    }
+
+    /// Ends the node after what it has emitted, and cancels its inputs.
+    pub fn complete(&mut self) {
+        self.control.complete = true;
+    }
+
+    /// Keeps the node running after its inputs have ended, until it calls [`complete`](Self::complete).
+    pub fn keep_open(&mut self) {
+        self.control.keep_open = true;
+    }
+
+    /// It has more to emit: it is polled when there is room, and gets no input until then.
+    pub fn pause(&mut self) {
+        self.control.paused = true;
+    }
+
+    /// It is polled as soon as there is room, and goes on getting input.
+    pub fn poll_soon(&mut self) {
+        self.control.poll_soon = true;
+    }
+
+    /// It is polled once [`waker`](Self::waker) is woken, and perhaps before.
+    pub fn wait(&mut self) {
+        self.control.waiting = true;
+    }
+
+    /// The waker to poll futures with.
+    pub fn waker(&self) -> &Waker {
+        self.waker
+    }
+
+    /// Starts a dormant input.
+    pub fn open_input(&mut self, input: usize) {
+        self.control.open.push(input);
+    }
+
+    /// Gives up an input, which then counts as ended.
+    pub fn cancel_input(&mut self, input: usize) {
+        self.control.cancel.push(input);
+    }
+
+    /// Starts its whole upstream afresh. The node must have declared that it restarts its input.
+    pub fn restart_input(&mut self) {
+        self.control.restart_input = true;
+    }
+
+    /// For the head of a cycle: asks to be told, once, when nothing moves in the cycle.
+    pub fn watch_cycle(&mut self) {
+        self.control.watch_cycle = true;
+    }
+
+    /// Counts items that it dropped.
+    pub fn count_dropped(&self, count: usize) {
+        self.node.counters.dropped.add(count);
+    }
+
+    /// Counts a late item. The node's first is logged, with `details`.
+    pub fn count_late(&self, details: impl Display) {
+        if self.node.counters.late.add(1) == 0 {
+            let NodeInfo { name, site, .. } = self.node;
+            tracing::warn!(
+                "node `{name}` ({site}): {details}; further late items are only counted"
+            );
+        }
+    }
+
+    /// Counts a rejected item. The node's first few are logged, with `details`.
+    pub fn count_rejected(&self, details: impl Display) {
+        match self.node.counters.rejected.add(1) {
+            0..LOGGED_REJECTS => tracing::warn!("node `{}` rejected {details}", self.name()),
+            LOGGED_REJECTS => {
+                tracing::warn!("node `{}`: further rejects are only counted", self.name())
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! One machine's share of a plan: its fragments, and the ends of its links.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+
+use futures::task::AtomicWaker;
+
+use crate::batch::ItemType;
+use crate::config::Delivery;
+use crate::executor::{Blueprint, Environment, Executor, Pipe, Step};
+use crate::graph::{Edge, FlowGraph, NodeId};
+use crate::plan::Plan;
+use crate::status::{Counters, NodeStatus};
+use crate::{Clock, Error, Moment, Result};
+
+/// What one machine runs.
+#[non_exhaustive]
+pub struct Share {
+    /// For the machine's evaluation.
+    pub fragments: Vec<Fragment>,
+    /// The edges that leave the machine. The link is the consumer of each pipe.
+    pub outgoing: Vec<LinkEnd>,
+    /// The edges that enter the machine. The link is the producer of each pipe.
+    pub incoming: Vec<LinkEnd>,
+    /// Watches and stops the fragments.
+    pub handle: ShareHandle,
+}
+
+/// This machine's end of an edge that the plan cuts.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct LinkEnd {
+    /// The edge.
+    pub edge: Edge,
+    /// Its [name](FlowGraph::edge_name).
+    pub name: String,
+    /// The machine at the other end.
+    pub peer: String,
+    /// The type of its items.
+    pub item_type: ItemType,
+    /// Its promise.
+    pub delivery: Delivery,
+    /// Whether it is open from the start. If not, the consumer's demand must cross the link.
+    pub open: bool,
+    /// Whether all the sources upstream are live.
+    pub live: bool,
+    /// To or from the fragment.
+    pub pipe: Pipe,
+}
+
+impl Share {
+    /// The part of `plan` that `machine` runs. `graph` is the graph after the plan's rewrites.
+    pub fn new(
+        graph: &FlowGraph,
+        plan: &Plan,
+        machine: &str,
+        environment: &Environment,
+    ) -> Result<Self> {
+        plan.check(graph)?;
+        let machine_of = |id: NodeId| plan.assignments[&id].machine.as_str();
+        // A link's delivery holds on the queues at both its ends too.
+        let mut graph = graph.clone();
+        let cut: Vec<_> =
+            graph.edges().into_iter().filter(|e| machine_of(e.from) != machine_of(e.to)).collect();
+        for edge in &cut {
+            if graph.outputs(edge.from).iter().all(|sibling| cut.contains(sibling)) {
+                graph[edge.from].constraints.delivery.get_or_insert(environment.links.delivery);
+            }
+        }
+        let graph = &graph;
+        let mut blueprint = Blueprint::new(graph, environment);
+
+        let mut members = BTreeMap::<usize, BTreeSet<NodeId>>::new();
+        let mut nodes = Vec::new();
+        for id in graph.order().into_iter().filter(|&id| machine_of(id) == machine) {
+            members.entry(plan.assignments[&id].fragment).or_default().insert(id);
+            nodes.push((graph[id].name.clone(), graph[id].op, blueprint.counters(id)));
+        }
+        let handle = ShareHandle(Arc::new(Shared {
+            machine: machine.to_owned(),
+            nodes,
+            stopping: AtomicBool::new(false),
+            aborted: AtomicBool::new(false),
+            wakers: members.iter().map(|_| AtomicWaker::new()).collect(),
+            outcome: Mutex::new(Outcome { running: members.len(), error: None }),
+            watcher: AtomicWaker::new(),
+        }));
+        let fragments = members.values().enumerate().map(|(number, members)| Fragment {
+            executor: blueprint.executor(members),
+            clock: environment.clock.clone(),
+            handle: handle.clone(),
+            number,
+            done: false,
+        });
+        let fragments = fragments.collect();
+
+        let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
+        for edge in cut {
+            let (ends, peer) = match (machine_of(edge.from), machine_of(edge.to)) {
+                (from, to) if from == machine => (&mut outgoing, to),
+                (from, to) if to == machine => (&mut incoming, from),
+                _ => continue,
+            };
+            ends.push(LinkEnd {
+                edge,
+                name: graph.edge_name(edge),
+                peer: peer.to_owned(),
+                item_type: graph.item_type(edge),
+                delivery: graph[edge.from]
+                    .constraints
+                    .delivery
+                    .unwrap_or(environment.links.delivery),
+                open: blueprint.analysis().is_open(graph, edge),
+                live: blueprint.analysis().has_only_live_sources(edge.from),
+                pipe: blueprint.pipe(edge),
+            });
+        }
+        Ok(Self { fragments, outgoing, incoming, handle })
+    }
+}
+
+/// Watches and stops the fragments of one machine, from any thread.
+#[derive(Clone)]
+pub struct ShareHandle(Arc<Shared>);
+
+struct Shared {
+    machine: String,
+    nodes: Vec<(String, &'static str, Arc<Counters>)>,
+    stopping: AtomicBool,
+    aborted: AtomicBool,
+    /// By fragment.
+    wakers: Vec<AtomicWaker>,
+    outcome: Mutex<Outcome>,
+    watcher: AtomicWaker,
+}
+
+struct Outcome {
+    running: usize,
+    error: Option<Error>,
+}
+
+impl ShareHandle {
+    /// Stops the sources. What they emitted is still delivered. An incoming link is not a source:
+    /// it goes on until its pipe is sent an end.
+    pub fn stop(&self) {
+        self.0.stopping.store(true, SeqCst);
+        self.0.wakers.iter().for_each(AtomicWaker::wake);
+    }
+
+    /// Has the fragments give up at once, counting what they hold as dropped.
+    pub fn abort(&self) {
+        self.0.aborted.store(true, SeqCst);
+        self.stop();
+    }
+
+    /// Has `waker` woken at the first error, and when the last fragment is done.
+    pub fn watch(&self, waker: &Waker) {
+        self.0.watcher.register(waker);
+    }
+
+    /// Whether every fragment is done. Outgoing pipes may still hold messages.
+    pub fn is_done(&self) -> bool {
+        self.outcome().running == 0
+    }
+
+    /// The first error that no operator handled. It has already stopped the sources.
+    pub fn error(&self) -> Option<Error> {
+        self.outcome().error.clone()
+    }
+
+    /// The counters of this machine's nodes, upstream first.
+    pub fn nodes(&self) -> Vec<NodeStatus> {
+        let Shared { machine, nodes, .. } = &*self.0;
+        nodes.iter().map(|(name, op, counters)| counters.read(name, op, machine)).collect()
+    }
+
+    fn outcome(&self) -> MutexGuard<'_, Outcome> {
+        self.0.outcome.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn fail(&self, error: &Error) {
+        let mut outcome = self.outcome();
+        if outcome.error.is_none() {
+            outcome.error = Some(error.clone());
+            drop(outcome);
+            self.stop();
+            self.0.watcher.wake();
+        }
+    }
+}
+
+/// Some nodes of one machine, which run on one thread at a time.
+pub struct Fragment {
+    executor: Executor,
+    clock: Arc<dyn Clock>,
+    handle: ShareHandle,
+    number: usize,
+    done: bool,
+}
+
+impl Fragment {
+    /// Gives every node one turn, and says when to call again.
+    pub fn run(&mut self, waker: &Waker) -> Step {
+        let shared = &self.handle.0;
+        shared.wakers[self.number].register(waker);
+        if shared.aborted.load(SeqCst) {
+            self.executor.abort();
+        } else if shared.stopping.load(SeqCst) {
+            self.executor.stop();
+        }
+        let step = self.executor.run(waker);
+        if let Some(error) = self.executor.error() {
+            self.handle.fail(error);
+        }
+        if step == Step::Done {
+            self.mark_done();
+        }
+        step
+    }
+
+    /// The clock that the moments of [`Step::Wait`] refer to.
+    pub fn now(&self) -> Moment {
+        self.clock.now()
+    }
+
+    /// The machine and the fragment's number there, as a name for its thread.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.handle.0.machine, self.number)
+    }
+
+    fn mark_done(&mut self) {
+        if !std::mem::replace(&mut self.done, true) {
+            self.handle.outcome().running -= 1;
+            self.handle.0.watcher.wake();
+        }
+    }
+}
+
+/// An evaluation that loses a fragment must not leave the flow waiting for it.
+impl Drop for Fragment {
+    fn drop(&mut self) {
+        if !self.done {
+            self.handle.fail(&Error::new(format!("fragment {} was abandoned", self.name())));
+            self.executor.abort();
+            self.mark_done();
+        }
+    }
+}

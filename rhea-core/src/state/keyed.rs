@@ -1,0 +1,118 @@
+//! A value for each key, which knows what changed since it was last saved.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use crate::{Error, Key, Result};
+
+/// An operator's state by key. Nothing that it returns depends on hash order.
+#[derive(Clone)]
+pub struct KeyedState<K, V> {
+    values: HashMap<K, V>,
+    /// `None` until the first save, so that a flow that never saves pays nothing.
+    changed: Option<foldhash::HashSet<K>>,
+}
+
+impl<K: Key, V> Default for KeyedState<K, V> {
+    fn default() -> Self {
+        Self { values: HashMap::default(), changed: None }
+    }
+}
+
+#[inline]
+fn touch<K: Key>(changed: &mut Option<foldhash::HashSet<K>>, key: &K) {
+    if let Some(changed) = changed
+        && !changed.contains(key)
+    {
+        changed.insert(key.clone());
+    }
+}
+
+impl<K: Key, V> KeyedState<K, V> {
+    /// State with no keys.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many keys have a value.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether none has.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// The value of `key`.
+    #[inline]
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.values.get(key)
+    }
+
+    /// The value of `key`, to change it.
+    #[inline]
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        let value = self.values.get_mut(key)?;
+        touch(&mut self.changed, key);
+        Some(value)
+    }
+
+    /// The value of `key`, made by `initial` if it has none. Fails rather than pass `max_keys`.
+    #[inline]
+    pub fn entry(
+        &mut self,
+        key: &K,
+        max_keys: usize,
+        initial: impl FnOnce() -> V,
+    ) -> Result<&mut V> {
+        if self.values.len() >= max_keys && !self.values.contains_key(key) {
+            return Err(Error::cap("the number of keys", "max_keys", max_keys));
+        }
+        touch(&mut self.changed, key);
+        Ok(self.values.entry(key.clone()).or_insert_with(initial))
+    }
+
+    /// Sets the value of `key`, with no cap, and returns the former one.
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        touch(&mut self.changed, &key);
+        self.values.insert(key, value)
+    }
+
+    /// Takes the value of `key` out.
+    pub fn remove(&mut self, key: &K) -> Option<V> {
+        let value = self.values.remove(key)?;
+        touch(&mut self.changed, key);
+        Some(value)
+    }
+
+    /// Every key, in order.
+    pub fn keys(&self) -> BTreeSet<K> {
+        self.values.keys().cloned().collect()
+    }
+
+    /// Every entry, in an order that must not reach a result.
+    pub(crate) fn unordered(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.values.iter()
+    }
+
+    pub(super) fn take_changes(
+        &mut self,
+        mut save: impl FnMut(&K, Option<&V>) -> Result<()>,
+    ) -> Result<()> {
+        let keys = match &self.changed {
+            Some(changed) => changed.iter().cloned().collect(),
+            None => self.keys(),
+        };
+        keys.iter().try_for_each(|key| save(key, self.values.get(key)))?;
+        self.changed.get_or_insert_default().clear();
+        Ok(())
+    }
+
+    pub(super) fn restore(&mut self, entries: impl Iterator<Item = Result<(K, V)>>) -> Result<()> {
+        self.values = entries.collect::<Result<_>>()?;
+        self.changed = Some(Default::default());
+        Ok(())
+    }
+}

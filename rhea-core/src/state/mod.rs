@@ -1,0 +1,200 @@
+//! Operator state in a form that can be saved and restored.
+
+mod keyed;
+mod timers;
+
+use std::collections::BTreeMap;
+
+pub use keyed::KeyedState;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+pub use timers::Timers;
+
+use crate::codec::from_msgpack;
+use crate::{Error, Key, Result};
+
+/// Where one piece of a node's state is kept.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Address {
+    /// The name that the operator gave the value or container.
+    pub field: String,
+    /// The encoded key inside a container, or nothing for a plain value.
+    pub key: Vec<u8>,
+}
+
+/// What changed in one node since it was last saved. `None` removes an entry.
+pub type Changes = Vec<(Address, Option<Vec<u8>>)>;
+
+/// All the saved state of one node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Saved(BTreeMap<Address, Vec<u8>>);
+
+impl Saved {
+    /// Brings it up to date.
+    pub fn apply(&mut self, changes: Changes) {
+        for (address, value) in changes {
+            match value {
+                Some(value) => self.0.insert(address, value),
+                None => self.0.remove(&address),
+            };
+        }
+    }
+
+    fn field<'a>(&'a self, field: &'a str) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        let first = Address { field: field.to_owned(), key: Vec::new() };
+        let entries = self.0.range(first..).take_while(move |(address, _)| address.field == field);
+        entries.map(|(address, value)| (&address.key[..], &value[..]))
+    }
+}
+
+/// Saves or restores an operator's fields. The operator lists them once, for both directions.
+pub struct State<'a>(Direction<'a>);
+
+enum Direction<'a> {
+    Save(&'a mut Changes),
+    Restore(&'a Saved),
+}
+
+impl<'a> State<'a> {
+    /// Adds to `changes` what is new since the last save, which the first time is everything.
+    pub fn saving(changes: &'a mut Changes) -> Self {
+        Self(Direction::Save(changes))
+    }
+
+    /// Fills a fresh operator from `saved`.
+    pub fn restoring(saved: &'a Saved) -> Self {
+        Self(Direction::Restore(saved))
+    }
+
+    /// Whether the fields are being filled, so that what derives from them needs rebuilding.
+    pub fn is_restoring(&self) -> bool {
+        matches!(self.0, Direction::Restore(_))
+    }
+
+    /// A small value, saved whole each time.
+    pub fn value<T: Serialize + DeserializeOwned>(
+        &mut self,
+        field: &str,
+        value: &mut T,
+    ) -> Result<()> {
+        match &mut self.0 {
+            Direction::Save(changes) => {
+                let address = Address { field: field.to_owned(), key: Vec::new() };
+                changes.push((address, Some(encode(field, value)?)));
+            }
+            Direction::Restore(saved) => {
+                if let Some((_, bytes)) = saved.field(field).next() {
+                    *value = decode(field, bytes)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// State by key, of which only the keys that changed are saved.
+    pub fn keyed<K: Key, V: Serialize + DeserializeOwned>(
+        &mut self,
+        field: &str,
+        state: &mut KeyedState<K, V>,
+    ) -> Result<()> {
+        match &mut self.0 {
+            Direction::Save(changes) => state.take_changes(|key, value| {
+                let address = Address { field: field.to_owned(), key: encode(field, key)? };
+                changes.push((address, value.map(|value| encode(field, value)).transpose()?));
+                Ok(())
+            }),
+            Direction::Restore(saved) => {
+                let entries = saved.field(field);
+                state.restore(
+                    entries.map(|(key, value)| Ok((decode(field, key)?, decode(field, value)?))),
+                )
+            }
+        }
+    }
+
+    /// Timers by key, of which only those that changed are saved.
+    pub fn timers<K: Key, T: Key + Copy>(
+        &mut self,
+        field: &str,
+        timers: &mut Timers<K, T>,
+    ) -> Result<()> {
+        self.keyed(field, &mut timers.by_key)?;
+        if self.is_restoring() {
+            timers.reindex();
+        }
+        Ok(())
+    }
+
+    /// Refuses, for an operator that holds something with no saved form, such as a future.
+    pub fn unsavable(&self, what: &str) -> Result<()> {
+        Err(Error::new(format!("its state cannot be saved, because it holds {what}")))
+    }
+}
+
+fn encode<T: Serialize>(field: &str, value: &T) -> Result<Vec<u8>> {
+    rmp_serde::to_vec_named(value)
+        .map_err(|cause| Error::new(format!("cannot save the state `{field}`: {cause}")))
+}
+
+fn decode<T: DeserializeOwned>(field: &str, bytes: &[u8]) -> Result<T> {
+    from_msgpack(bytes).map_err(|cause| {
+        Error::new(format!("the saved state `{field}` does not fit this program: {cause}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn save(state: &mut KeyedState<u8, u32>) -> Changes {
+        let mut changes = Changes::new();
+        State::saving(&mut changes).keyed("counts", state).unwrap();
+        changes
+    }
+
+    #[test]
+    fn a_save_holds_only_what_changed_and_restores_the_whole() {
+        let mut counts = KeyedState::new();
+        for key in 0..100 {
+            *counts.entry(&key, 100, || 0).unwrap() += 1;
+        }
+        let mut saved = Saved::default();
+        saved.apply(save(&mut counts));
+        *counts.get_mut(&7).unwrap() += 1;
+        *counts.get_mut(&7).unwrap() += 1;
+        counts.remove(&8);
+        let changes = save(&mut counts);
+        assert_eq!(changes.len(), 2);
+        saved.apply(changes);
+        assert!(save(&mut counts).is_empty());
+
+        let mut restored = KeyedState::<u8, u32>::new();
+        State::restoring(&saved).keyed("counts", &mut restored).unwrap();
+        assert_eq!((restored.len(), restored.get(&7), restored.get(&8)), (99, Some(&3), None));
+        assert!(save(&mut restored).is_empty());
+    }
+
+    #[test]
+    fn a_key_past_the_cap_names_the_setting() {
+        let mut state = KeyedState::new();
+        state.entry(&1, 1, || ()).unwrap();
+        assert!(state.entry(&1, 1, || ()).is_ok());
+        assert!(state.entry(&2, 1, || ()).unwrap_err().to_string().contains("max_keys"));
+    }
+
+    #[test]
+    fn timers_fire_by_time_then_key_after_a_restore() {
+        let mut timers = Timers::<char, u32>::new();
+        for (key, time) in [('c', 5), ('b', 9), ('a', 5), ('b', 1), ('d', 2), ('e', 7)] {
+            timers.set(key, time);
+        }
+        timers.cancel(&'d');
+        let (mut changes, mut saved) = (Changes::new(), Saved::default());
+        State::saving(&mut changes).timers("due", &mut timers).unwrap();
+        saved.apply(changes);
+        let mut timers = Timers::<char, u32>::new();
+        State::restoring(&saved).timers("due", &mut timers).unwrap();
+        let fired: Vec<_> = std::iter::from_fn(|| timers.pop_due(5)).collect();
+        assert_eq!((fired, timers.next()), (vec![(1, 'b'), (5, 'a'), (5, 'c')], Some(7)));
+    }
+}

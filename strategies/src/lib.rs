@@ -1,3 +1,5 @@
 //! Rhea's built-in strategies.
 
 pub mod profiler;
+
+pub mod transport;

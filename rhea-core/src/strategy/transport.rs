@@ -47,6 +47,12 @@ pub trait Inbox: Send + Sync {
 
     /// A path came up, so frames sent earlier may be worth sending again at once.
     fn connected(&self);
+
+    /// Something is wrong that the transport outlives, such as an absent broker or a refused peer.
+    /// It keeps trying, and repeats one problem only now and then.
+    fn problem(&self, problem: &TransportError) {
+        tracing::warn!("{problem}");
+    }
 }
 
 /// One machine's open transport.

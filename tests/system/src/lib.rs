@@ -1,1 +1,6 @@
 //! What the tests of separate processes share.
+
+pub mod broker;
+pub mod carrier;
+pub mod parts;
+pub mod ports;

@@ -1,0 +1,4 @@
+//! MQTT.
+
+#[doc(hidden)]
+pub mod connection;

@@ -1,0 +1,9 @@
+//! What every network connection of Rhea's own crates needs.
+
+mod address;
+mod backoff;
+mod broker_url;
+
+pub use address::Address;
+pub use backoff::Backoff;
+pub use broker_url::BrokerUrl;

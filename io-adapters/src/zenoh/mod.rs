@@ -1,0 +1,4 @@
+//! Zenoh.
+
+#[doc(hidden)]
+pub mod connection;

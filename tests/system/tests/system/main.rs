@@ -1,0 +1,3 @@
+//! Rhea as separate processes, on real transports.
+
+mod transport;

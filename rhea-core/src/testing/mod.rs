@@ -1,8 +1,10 @@
 //! Runs streams in virtual time, with no thread, socket or sleep.
 
 mod harness;
+mod script;
 
 pub use harness::{Harness, Recording};
+pub use script::Script;
 
 use crate::{Data, Stream};
 

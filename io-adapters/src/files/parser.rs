@@ -1,0 +1,111 @@
+//! Sorts a file's rows into items and rejects, a batch at a time.
+
+use rhea_core::Result;
+
+use super::fault::Fault;
+use super::input::Input;
+use super::rows::Rows;
+
+/// The text that one batch is made from, at most, unless a single row is longer.
+const BATCH_BYTES: usize = 1 << 20;
+
+pub(super) struct Rejected {
+    pub(super) line: u64,
+    pub(super) cause: String,
+}
+
+pub(super) struct Batch<T> {
+    pub(super) items: Vec<T>,
+    pub(super) rejects: Vec<Rejected>,
+}
+
+impl<T> Default for Batch<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), rejects: Vec::new() }
+    }
+}
+
+pub(super) trait Parser<T>: Send {
+    /// Adds up to `rows` rows to `batch`, waiting for a pipe only until the first. Returns false
+    /// at the end. After an error, `batch` holds the rows ahead of it.
+    fn read(&mut self, rows: usize, batch: &mut Batch<T>) -> Result<bool>;
+}
+
+/// A parser that makes an item of each of `rows` with `parse`.
+pub(super) fn parser<R: Rows, T>(
+    input: &Input,
+    rows: R,
+    parse: impl FnMut(&R) -> Result<T, Fault> + Send + 'static,
+) -> Box<dyn Parser<T>> {
+    let (input, is_pipe) = (input.clone(), input.is_pipe());
+    Box::new(Parsing {
+        input,
+        is_pipe,
+        rows,
+        parse,
+        has_item: false,
+        rejected: 0,
+        examples: Vec::new(),
+    })
+}
+
+struct Parsing<R, F> {
+    input: Input,
+    is_pipe: bool,
+    rows: R,
+    parse: F,
+    has_item: bool,
+    rejected: u64,
+    /// The first and the latest reject, while there is no item.
+    examples: Vec<String>,
+}
+
+impl<R: Rows, T, F: FnMut(&R) -> Result<T, Fault> + Send> Parser<T> for Parsing<R, F> {
+    fn read(&mut self, rows: usize, batch: &mut Batch<T>) -> Result<bool> {
+        let mut bytes = 0;
+        for _ in 0..rows {
+            let item = match self.rows.advance() {
+                Ok(true) => (self.parse)(&self.rows),
+                Ok(false) if self.has_item => return Ok(false),
+                Ok(false) => return Err(self.input.error(None, self.no_readable_row())),
+                Err(fault) => Err(fault),
+            };
+            match item {
+                Ok(item) => {
+                    self.has_item = true;
+                    batch.items.push(item);
+                }
+                Err(Fault::Row(cause)) => batch.rejects.push(self.reject(cause)),
+                Err(fatal) => return Err(self.input.error(Some(self.rows.line()), fatal)),
+            }
+            bytes += self.rows.size();
+            if bytes >= BATCH_BYTES || (self.is_pipe && !self.rows.is_ready()) {
+                break;
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl<R: Rows, F> Parsing<R, F> {
+    #[cold]
+    fn reject(&mut self, cause: String) -> Rejected {
+        let line = self.rows.line();
+        self.rejected += 1;
+        if !self.has_item {
+            self.examples.truncate(1);
+            self.examples.push(format!("\n  line {line}: {cause}"));
+        }
+        Rejected { line, cause }
+    }
+
+    fn no_readable_row(&self) -> Fault {
+        match self.rejected {
+            0 => Fault::fatal("it has no rows", "check the export or the program that writes it"),
+            count => Fault::fatal(
+                format!("no row is readable ({count} rejected){}", self.examples.concat()),
+                "check that the columns and formats that you named are the file's",
+            ),
+        }
+    }
+}

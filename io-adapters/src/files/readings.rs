@@ -1,0 +1,142 @@
+//! Sensor readings, picked from columns that are named at run time.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::ops::Deref;
+
+use rhea_core::Timestamp;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::fault::Fault;
+use super::json_rows::JsonRows;
+use super::number::{Numbers, not_a_number};
+use super::options::Reader;
+use super::parser::{Parser, parser};
+use super::rows::Rows;
+use super::split::trim;
+use super::table::Table;
+use super::time::{TimeColumns, Times};
+
+/// One value of one sensor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reading {
+    /// When it was measured.
+    pub time: Timestamp,
+    /// Which sensor it is from. Empty if no column says.
+    pub key: Label,
+    /// A finite number.
+    pub value: f64,
+}
+
+impl Reading {
+    /// A reading of the sensor `key`.
+    pub fn new(time: Timestamp, key: &str, value: f64) -> Self {
+        Self { time, key: key.into(), value }
+    }
+}
+
+/// Text that is cheap to clone. Up to 23 bytes of it need no allocation.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Label(SmolStr);
+
+impl From<&str> for Label {
+    #[inline]
+    fn from(text: &str) -> Self {
+        Self(SmolStr::new(text))
+    }
+}
+
+impl Deref for Label {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Borrow<str> for Label {
+    fn borrow(&self) -> &str {
+        self
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Where a row keeps the parts of a [`Reading`]: names of columns, or dotted paths into JSON such
+/// as `imu.accel.0`.
+#[derive(Clone, Debug)]
+pub struct Columns {
+    time: String,
+    time_of_day: Option<String>,
+    key: Option<String>,
+    value: String,
+}
+
+impl Columns {
+    /// The columns of the time and of the value.
+    pub fn new(time: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { time: time.into(), time_of_day: None, key: None, value: value.into() }
+    }
+
+    /// The column that names the sensor.
+    #[must_use]
+    pub fn key<'a>(self, key: impl Into<Option<&'a str>>) -> Self {
+        Self { key: key.into().map(String::from), ..self }
+    }
+
+    /// A second column of the time, which is joined to the first with a space.
+    #[must_use]
+    pub fn time_of_day<'a>(self, column: impl Into<Option<&'a str>>) -> Self {
+        Self { time_of_day: column.into().map(String::from), ..self }
+    }
+
+    pub(super) fn open(&self, reader: &Reader) -> Result<Box<dyn Parser<Reading>>, Fault> {
+        let names =
+            [Some(&self.time), self.time_of_day.as_ref(), self.key.as_ref(), Some(&self.value)];
+        let names: Vec<&str> = names.into_iter().flatten().map(String::as_str).collect();
+        if !reader.is_table {
+            let rows = JsonRows::open(&reader.input, &names)?;
+            return Ok(self.parser(reader, rows, (0..names.len()).collect()));
+        }
+        let table = Table::open(&reader.input, &names)?;
+        let header = table.header();
+        let position = |name: &&str| header.position(name)?.ok_or_else(|| header.lacks(name));
+        let positions = names.iter().map(position).collect::<Result<_, _>>()?;
+        Ok(self.parser(reader, table, positions))
+    }
+
+    /// `positions` are those of the time, the time of day, the key and the value, where named.
+    fn parser<R: Rows>(
+        &self,
+        reader: &Reader,
+        rows: R,
+        positions: Vec<usize>,
+    ) -> Box<dyn Parser<Reading>> {
+        let value = positions[positions.len() - 1];
+        let key = self.key.as_ref().map(|_| positions[positions.len() - 2]);
+        let second = self.time_of_day.as_ref().map(|_| positions[1]);
+        let mut times = Times::new(TimeColumns { first: positions[0], second }, reader);
+        let mut numbers = Numbers::new(reader.decimal);
+        let names = self.clone();
+        parser(&reader.input, rows, move |row| {
+            let key = key.map_or("", |key| trim(row.cell(key)));
+            // The time comes first: a row without a value still shows that an hour repeats.
+            let time = times.read(row, key).map_err(|fault| fault.in_column(&names.time))?;
+            match numbers.read(row, value) {
+                Ok(value) if value.is_finite() => {
+                    Ok(Reading::new(Timestamp::from_nanos(time), key, value))
+                }
+                Ok(_) => Err(not_a_number(row.cell(value)).in_column(&names.value)),
+                Err(fault) => Err(fault.in_column(&names.value)),
+            }
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Drives a parser as the source of a stream.
+
+use std::sync::Arc;
+use std::task::{self, Poll};
+
+use futures::channel::mpsc;
+use futures::executor::block_on;
+use futures::{SinkExt, StreamExt};
+use rhea_core::operator::Output;
+use rhea_core::ops::{Read, Source, SourceInfo, SourceReader};
+use rhea_core::{Data, Error, Result};
+
+use super::fault::Fault;
+use super::input::Input;
+use super::options::Reader;
+use super::pace::Pace;
+use super::parser::{Batch, Parser};
+
+/// How many batches a pipe's thread may be ahead, and their rows.
+const QUEUED_BATCHES: usize = 2;
+const PIPE_BATCH_ROWS: usize = 1024;
+
+type Open<T> = Arc<dyn Fn(&Reader) -> Result<Box<dyn Parser<T>>, Fault> + Send + Sync>;
+/// Some rows, and whether more follow.
+type Message<T> = (Batch<T>, Result<bool>);
+
+pub(super) struct FileSource<T> {
+    pub(super) reader: Reader,
+    pub(super) open: Open<T>,
+}
+
+impl<T: Data> Source for FileSource<T> {
+    type Item = T;
+    type Reader = OpenFile<T>;
+
+    fn info(&self) -> SourceInfo {
+        // One name for every format, since machines must agree on it.
+        let mut info = SourceInfo::replayable("read");
+        (info.live, info.hints.rate) = (self.reader.input.is_stdin(), self.reader.rate);
+        info
+    }
+
+    fn open(&self) -> Result<OpenFile<T>> {
+        let (reader, open) = (self.reader.clone(), self.open.clone());
+        if let Some(rate) = reader.rate.filter(|rate| rate.is_nan() || *rate <= 0.0) {
+            return Err(
+                Error::new(format!("cannot read {rate} rows a second")).help("give a rate above 0")
+            );
+        }
+        let (input, pace) = (reader.input.clone(), reader.rate.map(Pace::new));
+        let open = move || open(&reader).map_err(|fault| reader.input.error(None, fault));
+        let feed =
+            if input.is_pipe() { Feed::Pipe(read_on_thread(open)?) } else { Feed::File(open()?) };
+        Ok(OpenFile {
+            input,
+            feed,
+            pace,
+            batch: Batch::default(),
+            more: Ok(true),
+            is_stopped: false,
+        })
+    }
+}
+
+/// A read of a pipe cannot be interrupted, so the thread ends at its first row after the stream has.
+fn read_on_thread<T: Data>(
+    open: impl FnOnce() -> Result<Box<dyn Parser<T>>> + Send + 'static,
+) -> Result<mpsc::Receiver<Message<T>>> {
+    let (mut sender, receiver) = mpsc::channel(QUEUED_BATCHES);
+    std::thread::Builder::new().name("rhea-pipe".into()).spawn(move || {
+        let mut parser = open();
+        loop {
+            let mut batch = Batch::default();
+            let more = match &mut parser {
+                Ok(parser) => parser.read(PIPE_BATCH_ROWS, &mut batch),
+                Err(error) => Err(error.clone()),
+            };
+            let is_last = more != Ok(true);
+            if block_on(sender.send((batch, more))).is_err() || is_last {
+                break;
+            }
+        }
+    })?;
+    Ok(receiver)
+}
+
+enum Feed<T> {
+    File(Box<dyn Parser<T>>),
+    Pipe(mpsc::Receiver<Message<T>>),
+}
+
+pub(super) struct OpenFile<T> {
+    input: Input,
+    feed: Feed<T>,
+    pace: Option<Pace>,
+    /// Rows that are read but not emitted.
+    batch: Batch<T>,
+    /// What follows them.
+    more: Result<bool>,
+    is_stopped: bool,
+}
+
+impl<T: Data> SourceReader<T> for OpenFile<T> {
+    fn read(&mut self, out: &mut Output<'_, T>) -> Result<Read> {
+        let is_drained = self.batch.items.is_empty();
+        if is_drained && !self.more.clone()? {
+            return Ok(Read::End);
+        }
+        let room = match self.pace.as_mut().map(|pace| pace.due(out.now())) {
+            None => out.room(),
+            Some(Ok(due)) => out.room().min(due),
+            Some(Err(moment)) => return Ok(Read::At(moment)),
+        };
+        match &mut self.feed {
+            _ if !is_drained => {}
+            Feed::File(parser) => self.more = parser.read(room, &mut self.batch),
+            Feed::Pipe(queue) => {
+                match queue.poll_next_unpin(&mut task::Context::from_waker(out.waker())) {
+                    Poll::Ready(Some(message)) => (self.batch, self.more) = message,
+                    Poll::Ready(None) if self.is_stopped => return Ok(Read::End),
+                    Poll::Ready(None) => {
+                        return Err(Error::new(format!("reading {} panicked", self.input)));
+                    }
+                    Poll::Pending => return Ok(Read::Pending),
+                }
+            }
+        }
+        for rejected in self.batch.rejects.drain(..) {
+            out.reject(format_args!("line {} of {}", rejected.line, self.input), rejected.cause);
+        }
+        let count = room.min(self.batch.items.len());
+        out.extend(self.batch.items.drain(..count));
+        self.pace.iter_mut().for_each(|pace| pace.emitted(count));
+        Ok(Read::More)
+    }
+
+    fn held(&self) -> usize {
+        self.batch.items.len()
+    }
+
+    /// Rows taken from a pipe cannot be read again, so those that are queued are delivered.
+    fn drains_on_stop(&mut self) -> bool {
+        let Feed::Pipe(queue) = &mut self.feed else { return false };
+        queue.close();
+        (self.pace, self.is_stopped) = (None, true);
+        true
+    }
+}

@@ -3,12 +3,14 @@
 //! Programs use it through the `rhea` crate.
 
 pub mod batch;
+pub mod cluster;
 pub mod codec;
 pub mod config;
 mod data;
 mod error;
 pub mod executor;
 pub mod graph;
+mod link;
 pub mod operator;
 pub mod ops;
 pub mod plan;

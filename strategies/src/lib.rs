@@ -1,5 +1,6 @@
 //! Rhea's built-in strategies.
 
+pub mod distribution;
 pub mod profiler;
 
 pub mod transport;

@@ -1,10 +1,12 @@
 //! The traits behind the strategies that `rhea.toml` chooses by name.
 
+mod distribution;
 mod evaluation;
 mod profiler;
 mod serializer;
 mod transport;
 
+pub use distribution::*;
 pub use evaluation::*;
 pub use profiler::*;
 pub use serializer::*;

@@ -3,6 +3,7 @@
 // Each transport uses its own share of the common modules.
 #![cfg_attr(not(all(feature = "mqtt", feature = "quic", feature = "zenoh")), allow(dead_code))]
 
+mod memory;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 #[doc(hidden)]
@@ -27,6 +28,7 @@ pub use self::mqtt::Mqtt;
 pub use self::quic::Quic;
 #[cfg(feature = "zenoh")]
 pub use self::zenoh::Zenoh;
+pub use memory::Memory;
 use rhea_core::config::Config;
 
 /// How long closing waits for queued frames to leave.

@@ -1,0 +1,351 @@
+//! The state machine that a distribution drives.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::control::{Control, Event};
+use super::ending::{Lingering, Stop};
+use super::notice::{Outline, Report};
+use super::peer::{Peer, Refusals};
+use super::planning::Planning;
+use super::status::{Account, describe};
+use super::work::Work;
+use crate::graph::Fingerprint;
+use crate::link::wire::{Body, FrameError, MIN_FRAME_LIMIT, Packet};
+use crate::plan::Plan;
+use crate::share::Fragment;
+use crate::status::Status;
+use crate::strategy::{Capacity, Failure, Frame, Job, Lane};
+use crate::{Error, Moment};
+
+/// How often counters that have changed go to the other machines.
+const REPORT_EVERY: Duration = Duration::from_millis(900);
+/// Nothing acknowledges a goodbye, so it is sent this many times.
+const GOODBYES: usize = 3;
+
+/// One run of one machine.
+///
+/// After any input, when the waker is woken and at [`poll_timeout`](Self::poll_timeout), call
+/// [`advance`](Self::advance), then run what [`take_fragments`](Self::take_fragments) gives. Go on
+/// until there is an [`outcome`](Self::outcome). The time comes from the job's clock.
+pub struct Machine {
+    job: Job,
+    control: Control,
+    planning: Planning,
+    work: Option<Work>,
+    fragments: Vec<Fragment>,
+    frame_limit: usize,
+    strangers: Refusals,
+    started: Duration,
+    /// The time of the last call of `advance`.
+    advanced: Duration,
+    next_report: Duration,
+    stop: Option<Stop>,
+    failure: Option<Failure>,
+    finished: Option<Duration>,
+    has_exited: bool,
+}
+
+impl Machine {
+    /// The machine `name` of `job`, on a connection of this `capacity`. The `incarnation` must
+    /// differ from that of its every other run: choose it at random.
+    pub fn new(job: Job, name: &str, incarnation: NonZeroU64, capacity: Capacity) -> Self {
+        let now = job.clock.now().since(Moment::START);
+        let outline = Outline {
+            graph: Fingerprint::of(&job.graph, &job.version),
+            serializer: job.config.strategies.serializer.clone(),
+            delivery: format!("{:?}", job.config.links.delivery).to_lowercase(),
+        };
+        let (identity, program) = ((name, incarnation.get()), (outline, &*job.version));
+        let mut control = Control::new(now, identity, program, &job.config, capacity);
+        Self {
+            planning: Planning::new(now, &job, &mut control),
+            job,
+            control,
+            work: None,
+            fragments: Vec::new(),
+            frame_limit: capacity.frame_bytes.max(MIN_FRAME_LIMIT),
+            strangers: Refusals::default(),
+            started: now,
+            advanced: now,
+            next_report: now,
+            stop: None,
+            failure: None,
+            finished: None,
+            has_exited: false,
+        }
+    }
+
+    /// Runs `plan` without waiting for the coordinator. Give every machine the same one.
+    pub fn adopt(&mut self, plan: Plan) {
+        self.run(1, plan, false);
+    }
+
+    /// Takes a frame from the machine `from`. One that is not right is refused and logged.
+    pub fn handle_frame(&mut self, from: &str, frame: Frame) {
+        let now = self.now();
+        let Some(peer) = self.control.find(from) else {
+            return self.strangers.note(now, from, &"rhea.toml lists no such other machine");
+        };
+        if !self.has_exited
+            && let Err(cause) = self.accept(now, peer, frame)
+        {
+            self.control.peers[peer].refusals.note(now, from, &cause);
+        }
+    }
+
+    /// A path of the transport came up, so whatever was backing off is tried again at once.
+    pub fn handle_connected(&mut self) {
+        let now = self.now();
+        for (at, peer) in self.control.peers.iter_mut().enumerate() {
+            peer.session.handle_reconnect(now);
+            self.work.iter_mut().for_each(|work| work.handle_reconnect(now, at));
+        }
+    }
+
+    /// Stops this machine's sources, and delivers what they emitted within `stop_deadline`.
+    /// Machines whose links with it are all live go on, and wait for its next run.
+    pub fn stop(&mut self) {
+        if self.stop.is_none() && !self.has_exited {
+            let now = self.now();
+            self.stop = Some(Stop::new(now, &self.job.config));
+            self.work.iter().for_each(|work| work.handle.stop());
+            self.control.stop(now);
+        }
+    }
+
+    /// The same when every machine is being stopped, so that live links drain as well.
+    pub fn stop_with_all(&mut self) {
+        self.stop();
+        self.stop.iter_mut().for_each(|stop| stop.is_everywhere = true);
+    }
+
+    /// Ends the flow on every machine with `error`, unless it has failed already.
+    pub fn fail(&mut self, error: Error) {
+        self.fail_everywhere(Failure::Flow(error));
+    }
+
+    /// Does all that can be done now, and gives `send` each frame with the machine that it is for.
+    pub fn advance(&mut self, waker: &Waker, send: &mut dyn FnMut(&str, Lane, Frame)) {
+        if self.has_exited {
+            return;
+        }
+        let now = self.now();
+        self.advanced = now;
+        self.plan(now);
+        self.advance_work(now, waker);
+        self.control.advance(now);
+        for peer in &mut self.control.peers {
+            while let Some((lane, packet)) = peer.session.poll_transmit(now) {
+                send(&peer.name, lane, packet.encode());
+            }
+        }
+        let mut send = |peer: &Peer, lane, body| {
+            send(&peer.name, lane, peer.session.address(body).encode());
+        };
+        if let Some(work) = &mut self.work {
+            work.transmit(now, &mut self.control.peers, &mut send);
+        }
+        if self.exit_time().is_some_and(|at| at <= now) {
+            self.has_exited = true;
+            for peer in &self.control.peers {
+                if peer.session.is_up() {
+                    (0..GOODBYES).for_each(|_| send(peer, Lane::Urgent, Body::Bye));
+                } else if peer.has_nodes && peer.said.finished.is_none() && self.stop.is_none() {
+                    tracing::warn!(
+                        "this machine's work is done, but how `{}` fared is unknown",
+                        peer.name
+                    );
+                }
+            }
+        }
+    }
+
+    /// The fragments that have become this machine's to run.
+    pub fn take_fragments(&mut self) -> Vec<Fragment> {
+        std::mem::take(&mut self.fragments)
+    }
+
+    /// When to call [`advance`](Self::advance) at the latest.
+    pub fn poll_timeout(&self) -> Option<Moment> {
+        let Self { job, control, .. } = self;
+        let deadlines = [
+            control.poll_timeout(),
+            self.planning.poll_timeout(job, control).filter(|_| self.needs_plan()),
+            self.work.as_ref().and_then(|work| work.poll_timeout(job, &control.peers)),
+            self.stop.and_then(|stop| stop.next_step(self.advanced)),
+            self.exit_time().filter(|at| *at != Duration::MAX),
+        ];
+        let first = deadlines.into_iter().flatten().min().filter(|_| !self.has_exited);
+        first.map(|at| Moment::START + at)
+    }
+
+    /// How the run ended, once this machine may exit.
+    pub fn outcome(&self) -> Option<Result<(), Failure>> {
+        self.has_exited.then(|| self.failure.clone().map_or(Ok(()), Err))
+    }
+
+    /// How many frames it has refused.
+    pub fn refused_frames(&self) -> u64 {
+        let peers = self.control.peers.iter().map(|peer| peer.refusals.count);
+        self.strangers.count + peers.sum::<u64>()
+    }
+
+    /// The whole flow, with the other machines as they last reported.
+    pub fn status(&self) -> Status {
+        self.status_with([])
+    }
+
+    /// The same, with the present counters of `others`, which run in this process.
+    pub fn status_with<'a>(&'a self, others: impl IntoIterator<Item = &'a Self>) -> Status {
+        let peers = self.control.peers.iter().map(|peer| {
+            let (version, rtts, report) =
+                (&peer.said.version, &peer.said.rtts, peer.report.clone());
+            (peer.name.as_str(), Account { state: peer.state(), version, rtts, report })
+        });
+        let local = others.into_iter().chain([self]).map(|machine| {
+            let Control { name, version, rtts, .. } = &machine.control;
+            (name.as_str(), Account { state: "up", version, rtts, report: machine.report() })
+        });
+        let mut accounts = BTreeMap::new();
+        accounts.extend(peers.chain(local));
+        let until = if self.has_exited { self.advanced } else { self.now() };
+        let mut status = Status {
+            flow: self.job.flow.clone(),
+            epoch: self.control.epoch(),
+            seconds: (until - self.started).as_secs_f64(),
+            error: self.failure.as_ref().map(Failure::to_string),
+            ..Status::default()
+        };
+        describe(&mut status, self.work.as_ref(), &accounts);
+        status
+    }
+
+    fn now(&self) -> Duration {
+        self.job.clock.now().since(Moment::START)
+    }
+
+    fn report(&self) -> Report {
+        self.work.as_ref().map(Work::report).unwrap_or_default()
+    }
+
+    fn accept(&mut self, now: Duration, from: usize, frame: Frame) -> Result<(), FrameError> {
+        let packet = Packet::decode(frame, self.frame_limit)?;
+        let body = self.control.handle_packet(now, from, packet);
+        while let Some(event) = self.control.poll_event() {
+            self.handle_event(now, event);
+        }
+        match (body?, &mut self.work) {
+            (Some(body), Some(work)) => {
+                work.handle_body(now, (from, &mut self.control.peers[from]), body)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn handle_event(&mut self, now: Duration, event: Event) {
+        match (event, &mut self.work) {
+            (Event::Plan { epoch, plan }, _) => self.run(epoch, plan, false),
+            (Event::Restarted(peer), Some(work)) => {
+                if let Err(error) = work.handle_restart(now, peer, &self.control.name) {
+                    self.fail(error);
+                }
+            }
+            (Event::Returned(peer), Some(work)) => work.handle_reconnect(now, peer),
+            (Event::Restarted(_) | Event::Returned(_), None) => {}
+            (Event::Failed(failure), _) => self.fail_everywhere(failure),
+            (Event::Excluded(error), _) => self.withdraw(error),
+        }
+    }
+
+    fn needs_plan(&self) -> bool {
+        self.work.is_none() && self.stop.is_none()
+    }
+
+    fn plan(&mut self, now: Duration) {
+        if self.needs_plan() {
+            match self.planning.advance(now, &self.job, &mut self.control) {
+                Ok(Some(plan)) => self.run(1, plan, self.control.coordinator.is_some()),
+                Ok(None) => {}
+                Err(error) => self.fail_everywhere(Failure::Setup(error)),
+            }
+        }
+    }
+
+    fn run(&mut self, epoch: u64, plan: Plan, is_own: bool) {
+        if !self.needs_plan() {
+            return;
+        }
+        match Work::new(&self.job, plan.clone(), &mut self.control) {
+            Ok((work, fragments)) => {
+                (self.work, self.fragments) = (Some(work), fragments);
+                self.control.run(self.now(), epoch, plan, is_own);
+            }
+            Err(error) => self.withdraw(error),
+        }
+    }
+
+    fn fail_everywhere(&mut self, failure: Failure) {
+        if self.failure.is_none() && !self.has_exited {
+            self.control.fail(self.now(), failure.clone());
+            self.failure = Some(failure);
+            self.stop_with_all();
+            self.stop.iter_mut().for_each(|stop| stop.has_failed = true);
+        }
+    }
+
+    /// Ends this machine alone, since it cannot take part.
+    fn withdraw(&mut self, error: Error) {
+        self.failure.get_or_insert(Failure::Setup(error));
+        self.stop();
+    }
+
+    fn advance_work(&mut self, now: Duration, waker: &Waker) {
+        let mut is_finished = self.stop.is_some();
+        if let Some(handle) = self.work.as_ref().map(|work| work.handle.clone()) {
+            handle.watch(waker);
+            is_finished = self.advance_links(now, waker);
+            // Read last: a fragment records its error before it counts as done.
+            if let Some(error) = handle.error().filter(|_| self.failure.is_none()) {
+                self.fail(error);
+                waker.wake_by_ref();
+            }
+        }
+        if self.finished.is_some() {
+            return;
+        }
+        if is_finished || self.stop.is_some_and(|stop| now >= stop.deadline) {
+            self.finished = Some(now);
+            self.work.iter().for_each(Work::log_undelivered);
+            self.control.finish(now, self.report(), self.stop.is_some());
+        } else if now >= self.next_report && !self.control.peers.is_empty() {
+            // Heartbeats wake the machine often enough, so this needs no timer of its own.
+            self.next_report = now + REPORT_EVERY;
+            self.control.share(self.report());
+        }
+    }
+
+    /// Returns whether all the work is done.
+    fn advance_links(&mut self, now: Duration, waker: &Waker) -> bool {
+        let Some(work) = &mut self.work else { return false };
+        if self.stop.is_some_and(|stop| now >= stop.abort) && !work.handle.is_done() {
+            work.abort(now);
+        }
+        let is_stopped =
+            work.advance(now, &self.job, &mut self.control.peers, self.stop.as_ref(), waker);
+        let is_finished = work.is_finished(&self.control.peers);
+        if is_stopped && self.stop.is_none() {
+            self.stop();
+            waker.wake_by_ref();
+        }
+        is_finished
+    }
+
+    fn exit_time(&self) -> Option<Duration> {
+        let Self { job, control, work, stop, .. } = self;
+        let (config, work, stop) = (&job.config, work.as_ref(), stop.as_ref());
+        self.finished.map(|since| Lingering { since, config, control, work, stop }.until())
+    }
+}

@@ -1,0 +1,20 @@
+//! One machine of a cluster, as a state machine with no socket, thread or timer of its own.
+//!
+//! [`Machine`] joins the control protocol, the links and the pipes of its share. A distribution
+//! drives it over a transport, and the fleet simulation drives it in virtual time.
+
+mod control;
+mod ending;
+#[doc(hidden)]
+pub mod fuzz;
+mod inlet;
+mod machine;
+mod notice;
+mod outlet;
+mod peer;
+mod planning;
+mod session;
+mod status;
+mod work;
+
+pub use machine::Machine;

@@ -1,0 +1,113 @@
+//! What one machine knows of another.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::notice::Report;
+use super::session::Session;
+
+/// Past the first few, refused frames are logged this seldom.
+const REFUSAL_LOG_GAP: Duration = Duration::from_secs(10);
+const FIRST_REFUSALS: u64 = 5;
+
+#[derive(Debug)]
+pub(super) struct Peer {
+    pub name: String,
+    pub session: Session,
+    /// What its present run has said.
+    pub said: Said,
+    /// Its last counters, which outlive its run.
+    pub report: Report,
+    /// Whether the plan gives it any node.
+    pub has_nodes: bool,
+    /// Whether any run of it has said hello with our program.
+    pub ever_greeted: bool,
+    /// When to log that it has not appeared.
+    pub announce_wait: Option<Duration>,
+    /// Whether the log's last word on it is that it is away.
+    pub logged_away: bool,
+    pub refusals: Refusals,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Said {
+    pub standing: Standing,
+    pub version: String,
+    pub rtts: BTreeMap<String, Duration>,
+    pub stopping: bool,
+    /// Whether it has finished, and if so whether by a stop.
+    pub finished: Option<bool>,
+    /// The age of our plan as we told it.
+    pub told_age: Duration,
+    /// Whether it has our present report and round-trip times.
+    pub has_report: bool,
+    pub has_rtts: bool,
+}
+
+/// How far a peer takes part.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// It has not said hello.
+    #[default]
+    Unknown,
+    /// It runs another program or another plan.
+    Foreign,
+    /// It runs our program, and has no plan yet.
+    Greeted,
+    /// It runs our plan.
+    Running,
+}
+
+impl Peer {
+    pub fn new(name: String, session: Session) -> Self {
+        Self {
+            name,
+            session,
+            said: Said::default(),
+            report: Report::default(),
+            has_nodes: false,
+            ever_greeted: false,
+            announce_wait: None,
+            logged_away: false,
+            refusals: Refusals::default(),
+        }
+    }
+
+    pub fn is_member(&self) -> bool {
+        matches!(self.said.standing, Standing::Greeted | Standing::Running)
+    }
+
+    /// Whether the frames of links can pass.
+    pub fn is_linked(&self) -> bool {
+        self.said.standing == Standing::Running && self.session.is_up()
+    }
+
+    /// The word for it in a status.
+    pub fn state(&self) -> &'static str {
+        match (self.said.standing, self.said.finished) {
+            (Standing::Foreign, _) => "mismatched",
+            (_, Some(true)) => "stopped",
+            (_, Some(false)) => "up",
+            _ if self.session.is_up() => "up",
+            _ => "down",
+        }
+    }
+}
+
+/// Counts refused frames, and logs them without flooding the log.
+#[derive(Debug, Default)]
+pub(super) struct Refusals {
+    pub count: u64,
+    logged: Duration,
+}
+
+impl Refusals {
+    pub fn note(&mut self, now: Duration, from: &str, cause: &dyn std::fmt::Display) {
+        self.count += 1;
+        if self.count <= FIRST_REFUSALS || now >= self.logged + REFUSAL_LOG_GAP {
+            self.logged = now;
+            let from: String = from.escape_debug().take(64).collect();
+            tracing::warn!("refused a frame from `{from}` ({} so far): {cause}", self.count);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! When a machine makes the plan, and from which measurements.
+
+use std::time::Duration;
+
+use super::control::Control;
+use super::peer::Peer;
+use crate::Result;
+use crate::plan::Plan;
+use crate::strategy::{Job, Probe};
+
+pub(super) struct Planning {
+    probes: Vec<Probe>,
+    /// Whether the bounded wait had passed at the last attempt.
+    was_overdue: bool,
+}
+
+impl Planning {
+    /// Calls the coordinator and the machines to probe. The coordinator calls everyone.
+    pub fn new(now: Duration, job: &Job, control: &mut Control) -> Self {
+        let probes = job.profiler.probes(&job.config);
+        let own = probes.iter().filter(|probe| probe.from == control.name);
+        let mut peers: Vec<_> = own.filter_map(|probe| control.find(&probe.to)).collect();
+        peers.extend(control.coordinator.map_or(0..control.peers.len(), |at| at..at + 1));
+        peers.into_iter().for_each(|peer| control.contact(now, peer));
+        Self { probes, was_overdue: false }
+    }
+
+    pub fn poll_timeout(&self, job: &Job, control: &Control) -> Option<Duration> {
+        (!self.was_overdue).then(|| deadline(job, control))
+    }
+
+    /// The plan, if this machine is to make it now.
+    pub fn advance(
+        &mut self,
+        now: Duration,
+        job: &Job,
+        control: &mut Control,
+    ) -> Result<Option<Plan>> {
+        let is_overdue = now >= deadline(job, control);
+        let has_just_passed = !std::mem::replace(&mut self.was_overdue, is_overdue) && is_overdue;
+        let has_news = std::mem::take(&mut control.has_news);
+        match control.coordinator {
+            None if has_news || has_just_passed => self.coordinate(job, control, is_overdue),
+            Some(at) if has_just_passed && control.peers[at].session.heard().is_none() => {
+                plan_alone(job, control)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn coordinate(&self, job: &Job, control: &Control, is_overdue: bool) -> Result<Option<Plan>> {
+        let told = |from: &str, to: &str| match control.find(from) {
+            Some(peer) => control.peers[peer].said.rtts.get(to).copied(),
+            None => control.rtts.get(to).copied(),
+        };
+        let samples: Vec<_> = (self.probes.iter().cloned())
+            .map(|probe| match told(&probe.from, &probe.to).or(told(&probe.to, &probe.from)) {
+                Some(rtt) => probe.answered(rtt),
+                None => probe.lost(),
+            })
+            .collect();
+        let is_here = |peer: &Peer| peer.is_member() && peer.session.is_up();
+        let absent: Vec<_> =
+            control.peers.iter().filter(|peer| !is_here(peer)).map(|peer| &*peer.name).collect();
+        let is_complete = absent.is_empty() && samples.iter().all(|sample| sample.rtt.is_some());
+        if !is_complete && !is_overdue {
+            return Ok(None);
+        }
+        let mut distances = job.profiler.distances(&job.config, &samples);
+        absent.iter().for_each(|name| distances.set_unreachable(name));
+        let plan = job.planner.plan(&job.graph, &job.config, &distances)?;
+        if absent.is_empty() {
+            return Ok(Some(plan));
+        }
+        // With no source in reach nothing could run, and waiting gives a better plan for free.
+        if all_sources(job, &plan, |machine| absent.contains(&machine))? {
+            return Ok(None);
+        }
+        for name in absent {
+            tracing::warn!("planned without machine `{name}`: it gets only the nodes that need it");
+        }
+        Ok(Some(plan))
+    }
+}
+
+/// The wait for machines and probes starts again whenever a new machine appears.
+fn deadline(job: &Job, control: &Control) -> Duration {
+    control.last_greeting.saturating_add(job.config.links.down_after)
+}
+
+/// A machine that has every source need not wait for the coordinator, which makes no plan until it
+/// hears from that machine, and then adopts the one that runs.
+fn plan_alone(job: &Job, control: &Control) -> Result<Option<Plan>> {
+    let plan_without = |absent: &mut dyn Iterator<Item = &str>| {
+        let mut distances = job.profiler.distances(&job.config, &[]);
+        absent.for_each(|name| distances.set_unreachable(name));
+        job.planner.plan(&job.graph, &job.config, &distances)
+    };
+    let as_seen_from_afar = plan_without(&mut [&*control.name].into_iter())?;
+    if !all_sources(job, &as_seen_from_afar, |machine| machine == control.name)? {
+        return Ok(None);
+    }
+    let coordinator = &job.config.coordinator;
+    tracing::info!("the coordinator `{coordinator}` is away, so this machine starts without it");
+    let absent = control.peers.iter().filter(|peer| !peer.is_member() && peer.name != *coordinator);
+    plan_without(&mut absent.map(|peer| &*peer.name)).map(Some)
+}
+
+fn all_sources(job: &Job, plan: &Plan, are_on: impl Fn(&str) -> bool) -> Result<bool> {
+    let graph = job.planner.replay(&job.graph, plan)?;
+    plan.check(&graph)?;
+    let mut sources = graph.ids().filter(|&id| graph.inputs(id).is_empty());
+    Ok(sources.all(|id| are_on(&plan.assignments[&id].machine)))
+}

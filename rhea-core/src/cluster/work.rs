@@ -1,0 +1,233 @@
+//! The share of the plan that runs on this machine, with its links.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::task::Waker;
+use std::time::Duration;
+
+use super::control::Control;
+use super::ending::Stop;
+use super::inlet::Inlet;
+use super::notice::Report;
+use super::outlet::Outlet;
+use super::peer::Peer;
+use crate::executor::Environment;
+use crate::graph::{Edge, FlowGraph};
+use crate::link::earliest;
+use crate::link::wire::{Body, FrameError};
+use crate::plan::Plan;
+use crate::share::{Fragment, LinkEnd, Share, ShareHandle};
+use crate::strategy::{Job, Lane};
+use crate::{Error, Result};
+
+pub(super) struct Work {
+    /// The graph after the plan's rewrites.
+    pub graph: FlowGraph,
+    pub plan: Plan,
+    /// The id of each edge between two machines.
+    pub links: BTreeMap<Edge, u32>,
+    pub handle: ShareHandle,
+    pub outlets: Vec<Outlet>,
+    pub inlets: Vec<Inlet>,
+    /// The outlet whose turn it is, so that links share a path fairly.
+    turn: usize,
+    is_aborted: bool,
+}
+
+impl Work {
+    pub fn new(job: &Job, plan: Plan, control: &mut Control) -> Result<(Self, Vec<Fragment>)> {
+        let graph = job.planner.replay(&job.graph, &plan)?;
+        let mut places = plan.assignments.values().map(|place| &place.machine);
+        if let Some(unknown) = places.find(|name| !job.config.machines.contains_key(*name)) {
+            return Err(Error::new(format!(
+                "the plan uses machine `{unknown}`, which is unknown here"
+            ))
+            .help("give every machine the same rhea.toml"));
+        }
+        let environment = Environment::new(job.clock.clone(), &job.config);
+        let share = Share::new(&graph, &plan, &control.name, &environment)?;
+        let ends =
+            |edge: &Edge| [edge.from, edge.to].map(|id| plan.assignments[&id].machine.as_str());
+        let cut = graph.edges().into_iter().filter(|edge| ends(edge)[0] != ends(edge)[1]);
+        let links: BTreeMap<_, _> = cut.zip(1..).collect();
+        for peer in &mut control.peers {
+            let routes = links.keys().map(ends).filter(|[_, to]| *to == peer.name);
+            peer.session.path.share_with(routes.collect::<BTreeSet<_>>().len());
+        }
+        let peer = |name: &str| control.find(name).expect("the plan's machines are known");
+        let outlets = share.outgoing.into_iter().map(|end| {
+            let (id, from) = (links[&end.edge], &graph[end.edge.from]);
+            Outlet::new(id, peer(&end.peer), end, from, job)
+        });
+        let inlets = (share.incoming.into_iter())
+            .map(|end| Inlet::new(links[&end.edge], peer(&end.peer), end, &control.name, job));
+        let (outlets, inlets) = (outlets.collect(), inlets.collect());
+        let work = Self {
+            graph,
+            plan,
+            links,
+            handle: share.handle,
+            outlets,
+            inlets,
+            turn: 0,
+            is_aborted: false,
+        };
+        Ok((work, share.fragments))
+    }
+
+    pub fn handle_body(
+        &mut self,
+        now: Duration,
+        (from, peer): (usize, &mut Peer),
+        body: Body,
+    ) -> Result<(), FrameError> {
+        const UNKNOWN: FrameError = FrameError::Invalid("link");
+        let mut inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == from);
+        let mut outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == from);
+        match body {
+            Body::Segment(segment) => {
+                let inlet = inlets.find(|inlet| inlet.id == segment.link).ok_or(UNKNOWN)?;
+                inlet.receiver.handle_segment(now, segment)
+            }
+            Body::Probe(probe) => {
+                let inlet = inlets.find(|inlet| inlet.id == probe.link).ok_or(UNKNOWN)?;
+                inlet.receiver.handle_probe(now, probe);
+                Ok(())
+            }
+            Body::Ack(ack) => {
+                let outlet = outlets.find(|outlet| outlet.id == ack.link).ok_or(UNKNOWN)?;
+                outlet.sender.handle_ack(now, &ack, &mut peer.session.path)
+            }
+            Body::Ping { .. } | Body::Pong { .. } | Body::Bye => Ok(()),
+        }
+    }
+
+    /// Ends the back-off of the links with `peer`.
+    pub fn handle_reconnect(&mut self, now: Duration, peer: usize) {
+        let outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == peer);
+        outlets.for_each(|outlet| outlet.sender.handle_reconnect(now));
+        let inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == peer);
+        inlets.for_each(|inlet| inlet.receiver.handle_reconnect(now));
+    }
+
+    /// Starts the links with `peer` afresh. Fails if one that leaves this machine cannot go on.
+    pub fn handle_restart(&mut self, now: Duration, peer: usize, here: &str) -> Result<()> {
+        let inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == peer);
+        inlets.for_each(|inlet| inlet.handle_restart(now));
+        let outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == peer);
+        let outcomes: Vec<_> = outlets.map(|outlet| outlet.handle_restart(here)).collect();
+        outcomes.into_iter().collect()
+    }
+
+    /// Moves messages between pipes and links. Returns whether a stop has reached this machine.
+    pub fn advance(
+        &mut self,
+        now: Duration,
+        job: &Job,
+        peers: &mut [Peer],
+        stop: Option<&Stop>,
+        waker: &Waker,
+    ) -> bool {
+        let mut is_stopped = false;
+        for inlet in &mut self.inlets {
+            is_stopped |= inlet.advance(now, job, &peers[inlet.peer], stop, waker);
+        }
+        for outlet in &mut self.outlets {
+            outlet.advance(now, job, &mut peers[outlet.peer], stop, waker);
+            if stop.is_none() && outlet.is_stranded(&peers[outlet.peer]) {
+                let (peer, link) = (&outlet.end.peer, &outlet.end.name);
+                tracing::info!(
+                    "stopping, since machine `{peer}` stops and link `{link}` cannot resume"
+                );
+                is_stopped = true;
+            }
+        }
+        is_stopped
+    }
+
+    /// Gives `send` every frame that is due: acknowledgements, then a segment of each link in turn.
+    pub fn transmit(
+        &mut self,
+        now: Duration,
+        peers: &mut [Peer],
+        send: &mut dyn FnMut(&Peer, Lane, Body),
+    ) {
+        for inlet in &mut self.inlets {
+            let peer = &peers[inlet.peer];
+            if peer.is_linked()
+                && let Some(ack) = inlet.receiver.poll_transmit(now, &peer.session.path)
+            {
+                send(peer, Lane::Urgent, ack);
+            }
+        }
+        let (count, mut at, mut passes) = (self.outlets.len(), self.turn, 0);
+        while passes < count {
+            let outlet = &mut self.outlets[at];
+            let peer = &mut peers[outlet.peer];
+            (at, passes) = ((at + 1) % count, passes + 1);
+            if peer.is_linked()
+                && let Some((lane, body)) = outlet.sender.poll_transmit(now, &mut peer.session.path)
+            {
+                if lane == Lane::Bulk {
+                    self.turn = at;
+                }
+                passes = 0;
+                send(peer, lane, body);
+            }
+        }
+    }
+
+    pub fn poll_timeout(&self, job: &Job, peers: &[Peer]) -> Option<Duration> {
+        let outlets = self.outlets.iter().filter_map(|outlet| {
+            let peer = &peers[outlet.peer];
+            let retry = outlet.sender.poll_timeout().filter(|_| peer.is_linked());
+            earliest(retry, outlet.last_ack_deadline(job, peer))
+        });
+        let inlets =
+            self.inlets.iter().filter_map(|inlet| inlet.poll_timeout(job, &peers[inlet.peer]));
+        outlets.chain(inlets).min()
+    }
+
+    pub fn is_finished(&self, peers: &[Peer]) -> bool {
+        self.outlets.iter().all(Outlet::is_finished)
+            && self.inlets.iter().all(|inlet| inlet.is_finished(&peers[inlet.peer]))
+            && self.handle.is_done()
+    }
+
+    /// Has the fragments give up, and counts what still waits for them.
+    pub fn abort(&mut self, now: Duration) {
+        if !std::mem::replace(&mut self.is_aborted, true) {
+            tracing::warn!(
+                "the stop did not finish in time, so what the nodes still hold is dropped\n\
+                 help: raise `stop_deadline` under [limits] in rhea.toml"
+            );
+            self.handle.abort();
+            self.inlets.iter_mut().for_each(|inlet| inlet.abandon(now));
+        }
+    }
+
+    /// Whether a link with `peer` carries a stream that no successor could take up.
+    pub fn is_bound_to(&self, peer: usize) -> bool {
+        let outlets = self.outlets.iter().map(|outlet| (outlet.peer, &outlet.end));
+        let inlets = self.inlets.iter().map(|inlet| (inlet.peer, &inlet.end));
+        outlets.chain(inlets).any(|(other, end)| other == peer && !end.live)
+    }
+
+    /// Logs what a stop could not deliver.
+    pub fn log_undelivered(&self) {
+        let outlets = self.outlets.iter().map(|outlet| (outlet.undelivered(), "to", &outlet.end));
+        let inlets = self.inlets.iter().map(|inlet| (inlet.undelivered, "from", &inlet.end));
+        for (count, way, end) in outlets.chain(inlets).filter(|(count, ..)| *count > 0) {
+            let LinkEnd { name, peer, .. } = end;
+            let items = if count == 1 { "item" } else { "items" };
+            tracing::warn!(
+                "stopped with {count} {items} not delivered on link `{name}` {way} machine `{peer}`"
+            );
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        let outlets = self.outlets.iter().map(|outlet| (outlet.id, outlet.tally()));
+        let inlets = self.inlets.iter().map(|inlet| (inlet.id, inlet.tally()));
+        Report { nodes: self.handle.nodes(), links: outlets.chain(inlets).collect() }
+    }
+}

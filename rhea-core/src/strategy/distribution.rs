@@ -1,0 +1,108 @@
+//! How a flow gets onto its machines.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::{Distances, Evaluation, Profiler};
+use crate::codec::Codec;
+use crate::config::Config;
+use crate::graph::FlowGraph;
+use crate::plan::Plan;
+use crate::status::Status;
+use crate::{Clock, Error, Result};
+
+/// Gets a plan to the machines, runs their shares, and carries the links between them.
+///
+/// To reach machines over another network, a [`Transport`](super::Transport) is enough.
+#[async_trait]
+pub trait Distribution: Send + Sync {
+    /// Starts `job` inside the caller's tokio runtime, and returns without waiting for any peer.
+    async fn start(&self, job: Job) -> Result<Box<dyn Run>>;
+}
+
+/// A flow that a [`Distribution`] has started. It goes on if this is dropped.
+#[async_trait]
+pub trait Run: Send + Sync {
+    /// Stops the sources, and delivers what they emitted within `stop_deadline`.
+    fn stop(&self);
+
+    /// The state of the whole flow, as far as it is known here. It stays readable after the end.
+    fn status(&self) -> Status;
+
+    /// Waits until the run is over. Any number of callers may wait.
+    async fn wait(&self) -> Result<(), Failure>;
+}
+
+/// Why a run did not succeed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Failure {
+    /// The machine could not take part: its configuration, program or plan is wrong.
+    #[error("{0}")]
+    Setup(Error),
+    /// The flow failed, here or on another machine.
+    #[error("{0}")]
+    Flow(Error),
+}
+
+/// The optimizer passes, as a distribution sees them.
+pub trait PlanMaker: Send + Sync {
+    /// The plan for `graph` on machines this far apart.
+    fn plan(&self, graph: &FlowGraph, config: &Config, distances: &Distances) -> Result<Plan>;
+
+    /// `graph` after the rewrites of `plan`, which another machine may have made.
+    fn replay(&self, graph: &FlowGraph, plan: &Plan) -> Result<FlowGraph>;
+}
+
+/// All that a distribution needs to run a flow.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Job {
+    /// The flow's name.
+    pub flow: String,
+    /// The program's version, which machines must agree on.
+    pub version: String,
+    /// The graph as the program built it.
+    pub graph: FlowGraph,
+    /// The settings.
+    pub config: Config,
+    /// The machine that this process is. With none, it is every machine.
+    pub machine: Option<String>,
+    /// Makes and replays plans.
+    pub planner: Arc<dyn PlanMaker>,
+    /// Chooses the round trips to measure.
+    pub profiler: Arc<dyn Profiler>,
+    /// Encodes items for links.
+    pub codec: Codec,
+    /// The evaluation of each machine that runs in this process.
+    pub evaluations: BTreeMap<String, Arc<dyn Evaluation>>,
+    /// The time.
+    pub clock: Arc<dyn Clock>,
+}
+
+impl Job {
+    /// A job for every machine, with MessagePack, no version and no evaluation yet.
+    pub fn new(
+        flow: impl Into<String>,
+        graph: FlowGraph,
+        config: Config,
+        planner: Arc<dyn PlanMaker>,
+        profiler: Arc<dyn Profiler>,
+        clock: Arc<dyn Clock>,
+    ) -> Self {
+        Self {
+            flow: flow.into(),
+            version: String::new(),
+            graph,
+            config,
+            machine: None,
+            planner,
+            profiler,
+            codec: Codec::MessagePack,
+            evaluations: BTreeMap::new(),
+            clock,
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Every machine in this process.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rhea_core::status::Status;
+use rhea_core::strategy::{Distances, Distribution, Failure, Job, Run};
+use rhea_core::{Error, Result};
+
+use super::driver::Driver;
+use crate::transport::Memory;
+
+/// Runs every machine in this process, with the plan and the serialisation of a real cluster.
+///
+/// Nothing is probed: the plan follows the `[[rtt]]` tables.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Local;
+
+#[async_trait]
+impl Distribution for Local {
+    async fn start(&self, job: Job) -> Result<Box<dyn Run>> {
+        if let Some(name) = job.machine.as_ref().filter(|_| job.config.machines.len() > 1) {
+            return Err(Error::new(format!(
+                "machine `{name}` cannot run alone: the `local` distribution reaches no other process"
+            ))
+            .help(
+                "set `distribution` under [strategies] in rhea.toml to `zenoh`, `mqtt` or `quic`, \
+                 or leave out `--machine`",
+            ));
+        }
+        let distances = job.profiler.distances(&job.config, &[]);
+        let plan = job.planner.plan(&job.graph, &job.config, &distances)?;
+        let (network, mut drivers) = (Memory::default(), Vec::new());
+        for name in job.config.machines.keys() {
+            drivers.push(Driver::open(job.clone(), name, &network).await?);
+        }
+        // Every machine has the plan before any starts, so that none makes its own.
+        drivers.iter().for_each(|driver| driver.machine().adopt(plan.clone()));
+        drivers.iter().for_each(Driver::start);
+        Ok(Box::new(LocalRun { drivers, distances }))
+    }
+}
+
+struct LocalRun {
+    drivers: Vec<Arc<Driver>>,
+    distances: Distances,
+}
+
+#[async_trait]
+impl Run for LocalRun {
+    fn stop(&self) {
+        let mut machines: Vec<_> = self.drivers.iter().map(|driver| driver.machine()).collect();
+        machines.iter_mut().for_each(|machine| machine.stop_with_all());
+    }
+
+    fn status(&self) -> Status {
+        let machines: Vec<_> = self.drivers.iter().map(|driver| driver.machine()).collect();
+        let Some((first, others)) = machines.split_first() else { return Status::default() };
+        let mut status = first.status_with(others.iter().map(|machine| &**machine));
+        let names: Vec<_> = status.machines.iter().map(|machine| machine.name.clone()).collect();
+        for machine in &mut status.machines {
+            let assumed = names.iter().filter_map(|other| {
+                let (rtt, _) = self.distances.get(&machine.name, other)?;
+                Some((other.clone(), rtt.as_secs_f64() * 1e3))
+            });
+            machine.rtt_ms = assumed.collect::<BTreeMap<_, _>>();
+        }
+        status
+    }
+
+    async fn wait(&self) -> Result<(), Failure> {
+        let outcomes = futures::future::join_all(self.drivers.iter().map(|driver| driver.wait()));
+        outcomes.await.into_iter().collect()
+    }
+}

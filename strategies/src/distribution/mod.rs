@@ -1,0 +1,8 @@
+//! The built-in distributions: `local`, and a cluster over any transport.
+
+mod cluster;
+mod driver;
+mod local;
+
+pub use cluster::Cluster;
+pub use local::Local;

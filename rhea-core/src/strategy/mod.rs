@@ -2,12 +2,14 @@
 
 mod distribution;
 mod evaluation;
+mod optimizer;
 mod profiler;
 mod serializer;
 mod transport;
 
 pub use distribution::*;
 pub use evaluation::*;
+pub use optimizer::*;
 pub use profiler::*;
 pub use serializer::*;
 pub use transport::*;

@@ -1,0 +1,174 @@
+//! The sets of nodes that are never cut, and the machines that each may run on.
+
+use std::collections::BTreeMap;
+
+use rhea_core::config::{Config, Machine};
+use rhea_core::graph::{FlowGraph, Node, NodeId};
+use rhea_core::plan::Assignment;
+use rhea_core::strategy::{Assignments, Distances};
+use rhea_core::{Error, Result};
+
+/// How many machines an error lists.
+const LISTED_MACHINES: usize = 8;
+
+/// Nodes that share a fragment.
+pub(crate) struct Unit {
+    pub nodes: Vec<NodeId>,
+    /// Positions in the configuration, never none, with the coordinator first if it is one.
+    pub allowed: Vec<usize>,
+    /// Whether it is on the coordinator because it touches the world and has no constraint.
+    pub anchored: bool,
+}
+
+/// The units of `graph`, or why one can run nowhere.
+pub(crate) fn units(
+    graph: &FlowGraph,
+    config: &Config,
+    distances: &Distances,
+) -> Result<Vec<Unit>> {
+    let machines: Vec<_> = config.machines.iter().collect();
+    let Some(coordinator) = machines.iter().position(|(name, _)| **name == config.coordinator)
+    else {
+        return Err(Error::new(format!(
+            "the coordinator `{}` is not a machine",
+            config.coordinator
+        ))
+        .help("set `coordinator` to the name of a [machines.NAME] table"));
+    };
+    let unit = |nodes: Vec<NodeId>| {
+        let suits = |id: NodeId, machine: usize| suits(&graph[id], machines[machine].0, config);
+        let mut allowed: Vec<usize> =
+            (0..machines.len()).filter(|&m| nodes.iter().all(|&id| suits(id, m))).collect();
+        if allowed.is_empty() {
+            return Err(refusal(graph, &nodes, config));
+        }
+        let anchored = allowed.contains(&coordinator)
+            && nodes.iter().any(|&id| graph[id].traits.effect && !is_constrained(&graph[id]));
+        if anchored {
+            allowed = vec![coordinator];
+        } else if allowed.iter().any(|&machine| distances.is_reachable(machines[machine].0)) {
+            allowed.retain(|&machine| distances.is_reachable(machines[machine].0));
+        }
+        allowed.sort_by_key(|&machine| machine != coordinator);
+        Ok(Unit { nodes, allowed, anchored })
+    };
+    graph.inseparable().into_iter().map(unit).collect()
+}
+
+/// The position of each node's unit.
+pub(crate) fn unit_of(units: &[Unit]) -> BTreeMap<NodeId, usize> {
+    let numbered = units.iter().enumerate();
+    numbered.flat_map(|(number, unit)| unit.nodes.iter().map(move |&id| (id, number))).collect()
+}
+
+/// Each unit on the coordinator if it may run there, else on the first machine that suits it.
+pub(crate) fn unplaced(units: &[Unit], config: &Config) -> Assignments {
+    let names: Vec<_> = config.machines.keys().collect();
+    let place =
+        |unit: usize| Assignment { machine: names[units[unit].allowed[0]].clone(), fragment: 0 };
+    unit_of(units).into_iter().map(|(id, unit)| (id, place(unit))).collect()
+}
+
+/// Fails unless every node is assigned, each unit to one machine that it may run on.
+pub(crate) fn check(
+    graph: &FlowGraph,
+    units: &[Unit],
+    config: &Config,
+    assignments: &Assignments,
+) -> Result<()> {
+    if !graph.ids().eq(assignments.keys().copied()) {
+        return Err(Error::new("it added or removed an assignment"));
+    }
+    let names: Vec<_> = config.machines.keys().collect();
+    for unit in units {
+        let first = &assignments[&unit.nodes[0]];
+        let name = &graph[unit.nodes[0]].name;
+        if !unit.allowed.iter().any(|&machine| *names[machine] == first.machine) {
+            return Err(Error::new(format!(
+                "it put `{name}` on `{}`, where it may not run",
+                first.machine
+            )));
+        }
+        if let Some(&other) = unit.nodes.iter().find(|id| assignments[id] != *first) {
+            return Err(Error::new(format!("it parted `{name}` from `{}`", graph[other].name)));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn is_constrained(node: &Node) -> bool {
+    node.constraints.machine.is_some() || !node.constraints.skills.is_empty()
+}
+
+fn suits(node: &Node, name: &str, config: &Config) -> bool {
+    let machine = &config.machines[name];
+    // With no configuration, the one machine stands for all that the program names.
+    let stands_for_all = config.machines.len() == 1 && machine.offers(Machine::EVERY_SKILL);
+    (stands_for_all || node.constraints.machine.as_ref().is_none_or(|pin| pin == name))
+        && node.constraints.skills.iter().all(|skill| machine.offers(skill))
+}
+
+fn refusal(graph: &FlowGraph, nodes: &[NodeId], config: &Config) -> Error {
+    let mut nodes = nodes.iter().map(|&id| &graph[id]).filter(|node| is_constrained(node));
+    let homeless = |node: &&Node| !config.machines.keys().any(|name| suits(node, name, config));
+    if let Some(node) = nodes.clone().find(homeless) {
+        return refusal_of(node, config);
+    }
+    let names: Vec<_> = nodes.clone().map(|node| format!("`{}`", node.name)).collect();
+    let site = nodes.next_back().map(|node| node.site.to_string()).unwrap_or_default();
+    Error::new(format!(
+        "cannot place nodes {}: a cycle, a `together` or a `retry` keeps them on one machine, and \
+         none suits them all ({})",
+        names.join(", "),
+        offers(config),
+    ))
+    .help(format!(
+        "give one machine all their skills, or loosen `.on(..)` or `.needs(..)` at {site}"
+    ))
+}
+
+fn refusal_of(node: &Node, config: &Config) -> Error {
+    let (site, skills, offers) = (node.site, &node.constraints.skills, offers(config));
+    let unoffered = skills.iter().find(|skill| !config.machines.values().any(|m| m.offers(skill)));
+    let (cause, help) = match (&node.constraints.machine, unoffered) {
+        (_, Some(skill)) => (
+            format!("it needs `{skill}`, which no machine offers"),
+            format!("add `{skill}` to a machine's skills, or remove `.needs({skill:?})` at {site}"),
+        ),
+        (Some(pin), _) if !config.machines.contains_key(pin) => (
+            format!("it is pinned to `{pin}`, which is not a machine"),
+            format!("add [machines.{pin}] to rhea.toml, or change `.on({pin:?})` at {site}"),
+        ),
+        (Some(pin), _) => {
+            let lacking = quoted(skills.iter().filter(|skill| !config.machines[pin].offers(skill)));
+            (
+                format!("it is pinned to `{pin}`, which does not offer {lacking}"),
+                format!(
+                    "add {lacking} to the skills of `{pin}`, or remove `.on({pin:?})` at {site}"
+                ),
+            )
+        }
+        (None, None) => (
+            format!("it needs {}, which no one machine offers", quoted(skills)),
+            format!("give one machine all of them, or remove a `.needs(..)` at {site}"),
+        ),
+    };
+    Error::new(format!("cannot place node `{}`: {cause} ({offers})", node.name)).help(help)
+}
+
+/// Such as `` `camera` and `gpu` ``.
+pub(crate) fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" and ")
+}
+
+fn offers(config: &Config) -> String {
+    let describe = |(name, machine): (&String, &Machine)| match machine.skills.is_empty() {
+        true => format!("`{name}`: no skills"),
+        false => format!("`{name}`: {}", machine.skills.join(", ")),
+    };
+    let mut listed: Vec<_> = config.machines.iter().take(LISTED_MACHINES).map(describe).collect();
+    if config.machines.len() > LISTED_MACHINES {
+        listed.push(format!("{} more", config.machines.len() - LISTED_MACHINES));
+    }
+    listed.join("; ")
+}

@@ -1,1 +1,39 @@
 //! A distributed dataflow engine for robots, sensors and servers.
+//!
+//! Write one typed [`Stream`] program, list its sinks in a [`Flow`], and run it. `rhea.toml`
+//! decides whether that is one process or a fleet.
+//!
+//! ```
+//! use rhea::prelude::*;
+//!
+//! let even_squares = Stream::from_iter(1u64..).map(|n| n * n).filter(|n| n % 2 == 0);
+//! assert_eq!(even_squares.take(3).to_vec()?, [4, 16, 36]);
+//! # Ok::<(), rhea::Error>(())
+//! ```
+
+mod args;
+pub mod config;
+mod flow;
+mod leave;
+mod registry;
+mod runtime;
+mod suggest;
+
+pub use args::{Args, ExplainFormat};
+pub use flow::Flow;
+pub use leave::{Items, Iter, Leave};
+pub use registry::Registry;
+pub use rhea_core::config::Delivery;
+pub use rhea_core::status::Status;
+pub use rhea_core::*;
+#[cfg(feature = "files")]
+pub use rhea_io::{Endpoint, files};
+pub use runtime::{FlowHandle, RunError, Running};
+
+/// What nearly every program needs: `use rhea::prelude::*`.
+pub mod prelude {
+    #[cfg(feature = "files")]
+    pub use crate::files;
+    pub use crate::ops::Sink as _;
+    pub use crate::{Delivery, Flow, Leave as _, Stream, Timestamp, hours, millis, minutes, secs};
+}

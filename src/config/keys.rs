@@ -1,0 +1,215 @@
+//! What each key of `rhea.toml` means.
+
+use std::path::{Path, PathBuf};
+
+use rhea_core::Result;
+use rhea_core::config::{
+    Config, Delivery, Limits, Links, Machine, Mqtt, Rtt, Security, Strategies, WhenFull,
+};
+
+use super::tree::Value;
+use crate::Registry;
+use crate::registry::Kind;
+
+/// Reads the table `$value`: each key in it must be listed, and runs its statement.
+macro_rules! keys {
+    ($value:expr, |$entry:ident| { $($key:literal => $action:expr,)* }) => {{
+        let table = $value.table(&[$($key),*])?;
+        $(if let Some($entry) = table.get($key) {
+            $action;
+        })*
+    }};
+}
+
+pub(super) struct Reader<'a> {
+    /// Paths are relative to it.
+    pub directory: &'a Path,
+    /// If given, strategies must be among its own.
+    pub registry: Option<&'a Registry>,
+}
+
+impl Reader<'_> {
+    pub fn config(&self, root: &Value) -> Result<Config> {
+        let mut config = Config::default();
+        let mut coordinator = None;
+        // In this order, because later keys name machines.
+        keys!(root, |value| {
+            "coordinator" => coordinator = Some(value),
+            "machines" => config.machines = self.machines(value)?,
+            "strategies" => self.strategies(value, &mut config.strategies)?,
+            "links" => links(value, &mut config.links)?,
+            "mqtt" => self.mqtt(value, &mut config.mqtt)?,
+            "security" => self.security(value, &mut config.security)?,
+            "limits" => limits(value, &mut config.limits)?,
+            "rtt" => config.rtt = rtts(value, &config)?,
+        });
+        let mut names = config.machines.keys().map(String::as_str);
+        config.coordinator = match (coordinator, names.len()) {
+            (Some(name), _) => name.one_of("machine", names)?,
+            (None, 1) => names.next().unwrap_or_default().to_owned(),
+            (None, _) => {
+                let help = format!(
+                    "add `coordinator = \"...\"` at the top, naming one of: {}",
+                    Vec::from_iter(names).join(", ")
+                );
+                return Err(root.fault("there are several machines, but no coordinator", help));
+            }
+        };
+        Ok(config)
+    }
+
+    fn path(&self, value: &Value) -> Result<PathBuf> {
+        Ok(self.directory.join(value.text()?))
+    }
+
+    fn strategy(&self, value: &Value, kind: Kind) -> Result<String> {
+        match self.registry {
+            Some(registry) => value.one_of(kind.noun(), registry.names(kind)),
+            None => value.text(),
+        }
+    }
+
+    fn strategies(&self, table: &Value, strategies: &mut Strategies) -> Result<()> {
+        keys!(table, |value| {
+            "evaluation" => strategies.evaluation = self.strategy(value, Kind::Evaluation)?,
+            "distribution" => strategies.distribution = self.strategy(value, Kind::Distribution)?,
+            "serializer" => strategies.serializer = self.strategy(value, Kind::Serializer)?,
+            "profiler" => strategies.profiler = self.strategy(value, Kind::Profiler)?,
+            "optimizers" => strategies.optimizers = each(value, |name| self.strategy(name, Kind::Optimizer))?,
+        });
+        Ok(())
+    }
+
+    fn machines(&self, table: &Value) -> Result<std::collections::BTreeMap<String, Machine>> {
+        const MAX_NAME_BYTES: usize = 128;
+        let entries = table.entries()?;
+        if entries.is_empty() {
+            return Err(
+                table.fault("`machines` is empty", "add a table such as `[machines.robot]`")
+            );
+        }
+        let machines = entries.iter().map(|(name, table)| {
+            if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+                let help = format!("use 1 to {MAX_NAME_BYTES} bytes of printable text");
+                return Err(table.fault(format!("{name:?} cannot be a machine's name"), help));
+            }
+            Ok((name.clone(), self.machine(table)?))
+        });
+        machines.collect()
+    }
+
+    fn machine(&self, table: &Value) -> Result<Machine> {
+        let mut machine = Machine::default();
+        keys!(table, |value| {
+            "address" => machine.address = Some(address(value)?),
+            "skills" => machine.skills = each(value, Value::text)?,
+            "threads" => machine.threads = Some(value.count()?),
+            "cpu" => machine.cpu = Some(value.positive()?),
+            "evaluation" => machine.evaluation = Some(self.strategy(value, Kind::Evaluation)?),
+            "state_dir" => machine.state_dir = Some(self.path(value)?),
+            "metered" => machine.metered = Some(value.positive()?),
+        });
+        Ok(machine)
+    }
+
+    fn mqtt(&self, table: &Value, mqtt: &mut Mqtt) -> Result<()> {
+        keys!(table, |value| {
+            "broker" => mqtt.broker = value.text()?,
+            "username" => mqtt.username = Some(value.text()?),
+            "password_file" => mqtt.password_file = Some(self.path(value)?),
+            "ca_file" => mqtt.ca_file = Some(self.path(value)?),
+            "max_packet" => mqtt.max_packet = value.bytes()?,
+        });
+        Ok(())
+    }
+
+    fn security(&self, table: &Value, security: &mut Security) -> Result<()> {
+        keys!(table, |value| {
+            "certs" => security.certs = Some(self.path(value)?),
+            "insecure" => security.insecure = value.flag()?,
+        });
+        Ok(())
+    }
+}
+
+fn each<T>(list: &Value, read: impl Fn(&Value) -> Result<T>) -> Result<Vec<T>> {
+    list.list()?.iter().map(read).collect()
+}
+
+fn choice<T: Copy>(value: &Value, what: &str, choices: &[(&str, T)]) -> Result<T> {
+    let name = value.one_of(what, choices.iter().map(|(name, _)| *name))?;
+    let chosen = choices.iter().find(|(valid, _)| *valid == name);
+    Ok(chosen.expect("`one_of` returns only a valid name").1)
+}
+
+fn address(value: &Value) -> Result<String> {
+    let address = value.text()?;
+    let is_valid = address.rsplit_once(':').is_some_and(|(name, port)| {
+        !name.is_empty() && !name.contains('/') && port.parse::<u16>().is_ok_and(|port| port > 0)
+    });
+    if !is_valid {
+        let help = "write a name or an IP address and a port, like \"127.0.0.1:7447\"";
+        return Err(value.fault(format!("`{address}` is not an address"), help));
+    }
+    Ok(address)
+}
+
+fn links(table: &Value, links: &mut Links) -> Result<()> {
+    const DELIVERIES: &[(&str, Delivery)] =
+        &[("reliable", Delivery::Reliable), ("latest", Delivery::Latest)];
+    const WHEN_FULL: &[(&str, WhenFull)] = &[
+        ("block", WhenFull::Block),
+        ("drop_oldest", WhenFull::DropOldest),
+        ("drop_newest", WhenFull::DropNewest),
+    ];
+    keys!(table, |value| {
+        "delivery" => links.delivery = choice(value, "delivery", DELIVERIES)?,
+        "failover" => refuse_failover(value)?,
+        "max_backlog" => links.max_backlog = value.bytes()?,
+        "when_full" => links.when_full = choice(value, "rule", WHEN_FULL)?,
+        "max_age" => links.max_age = value.period()?,
+        "max_item" => links.max_item = value.bytes()?,
+        "down_after" => links.down_after = value.period()?,
+        "give_up_after" => links.give_up_after = Some(value.duration()?),
+    });
+    Ok(())
+}
+
+fn refuse_failover(value: &Value) -> Result<()> {
+    if value.flag()? {
+        let cause = "`failover` needs durable delivery, which this version does not have";
+        return Err(value.fault(cause, "set `failover = false`"));
+    }
+    Ok(())
+}
+
+fn limits(table: &Value, limits: &mut Limits) -> Result<()> {
+    keys!(table, |value| {
+        "batch_items" => limits.batch_items = value.count()?,
+        "batch_bytes" => limits.batch_bytes = value.bytes()?,
+        "max_queue" => limits.max_queue = value.count()?,
+        "max_queue_bytes" => limits.max_queue_bytes = value.bytes()?,
+        "max_keys" => limits.max_keys = value.count()?,
+        "max_held" => limits.max_held = value.count()?,
+        "stop_deadline" => limits.stop_deadline = value.period()?,
+    });
+    Ok(())
+}
+
+fn rtts(list: &Value, config: &Config) -> Result<Vec<Rtt>> {
+    let machine = |name: &Value| name.one_of("machine", config.machines.keys().map(String::as_str));
+    each(list, |table| {
+        let (mut between, mut time) = (Vec::new(), None);
+        keys!(table, |value| {
+            "between" => between = each(value, machine)?,
+            "time" => time = Some(value.duration()?),
+        });
+        match (&between[..], time) {
+            ([a, b], Some(time)) if a != b => Ok(Rtt::new(a, b, time)),
+            _ => Err(table.fault(
+                "an `[[rtt]]` table needs two different machines and a time",
+                "write `between = [\"edge\", \"server\"]` and `time = \"40ms\"`",
+            )),
+        }
+    })
+}

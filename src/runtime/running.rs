@@ -1,0 +1,117 @@
+//! The handle on a flow that runs.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rhea_core::Error;
+use rhea_core::status::Status;
+use tokio::task::JoinHandle;
+
+use super::launch::{Control, Launched, launch};
+use super::report::Report;
+use super::{RunError, Setup};
+use crate::Flow;
+
+/// A flow that runs. Dropping it stops the flow.
+#[must_use = "dropping it stops the flow"]
+pub struct Running {
+    handle: FlowHandle,
+    outcome: JoinHandle<Result<Status, RunError>>,
+}
+
+/// Watches and stops a flow from any thread or task.
+#[derive(Clone)]
+pub struct FlowHandle {
+    control: Arc<dyn Control>,
+    started: Instant,
+}
+
+impl FlowHandle {
+    /// Stops the sources. What they emitted is still delivered, within `stop_deadline`.
+    pub fn stop(&self) {
+        self.control.stop();
+    }
+
+    /// The machines, nodes and links as they are now.
+    pub fn status(&self) -> Status {
+        let mut status = self.control.status();
+        status.seconds = self.started.elapsed().as_secs_f64();
+        status
+    }
+}
+
+impl Running {
+    pub(crate) async fn start(flow: Flow) -> Result<Self, RunError> {
+        let runtime = tokio::runtime::Handle::try_current().map_err(|_| {
+            let cause = Error::new("`Flow::start` was called outside a tokio runtime");
+            RunError::refused(cause.help("call it inside one, or use `Flow::run`"))
+        })?;
+        let report = flow.args.report.as_deref().map(Report::prepare).transpose();
+        let report = report.map_err(RunError::refused)?;
+        let started = Instant::now();
+        match async { launch(Setup::new(&flow)?).await }.await {
+            Ok(Launched { control, finished }) => {
+                let handle = FlowHandle { control, started };
+                let watched = handle.clone();
+                let outcome = runtime.spawn(async move {
+                    let failure = finished.await.err();
+                    conclude(watched.status(), failure, report.as_ref())
+                });
+                Ok(Self { handle, outcome })
+            }
+            Err(failure) => {
+                let mut status = Status::default();
+                status.flow = flow.name;
+                Err(conclude(status, Some(failure.clone()), report.as_ref())
+                    .err()
+                    .unwrap_or(failure))
+            }
+        }
+    }
+
+    /// See [`FlowHandle::stop`].
+    pub fn stop(&self) {
+        self.handle.stop();
+    }
+
+    /// See [`FlowHandle::status`].
+    pub fn status(&self) -> Status {
+        self.handle.status()
+    }
+
+    /// A handle that stays usable while [`wait`](Self::wait) has this one.
+    pub fn handle(&self) -> FlowHandle {
+        self.handle.clone()
+    }
+
+    /// Waits for the flow to end or to finish stopping, and returns the final counters.
+    pub async fn wait(mut self) -> Result<Status, RunError> {
+        (&mut self.outcome).await.unwrap_or_else(|lost| Err(RunError::failed(Error::new(lost))))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Writes the report, and puts the outcome and the final status together.
+fn conclude(
+    mut status: Status,
+    failure: Option<RunError>,
+    report: Option<&Report>,
+) -> Result<Status, RunError> {
+    let mut failure = failure.filter(|failure| !failure.error().is_output_closed());
+    status.error = failure.as_ref().map(RunError::to_string);
+    if let Some(Err(error)) = report.map(|report| report.write(&status)) {
+        match failure {
+            Some(_) => tracing::error!("{error}"),
+            None => failure = Some(RunError::failed(error)),
+        }
+    }
+    match failure {
+        Some(failure) => Err(failure.with_status(status)),
+        None => Ok(status),
+    }
+}

@@ -1,0 +1,59 @@
+//! A flow with its graph built and its configuration read and checked.
+
+use rhea_core::config::Config;
+use rhea_core::graph::FlowGraph;
+use rhea_core::{Error, Result, Terminal};
+
+use super::RunError;
+use crate::suggest::nearest;
+use crate::{ExplainFormat, Flow, Registry, config};
+
+pub(crate) struct Setup {
+    pub name: String,
+    pub version: String,
+    pub graph: FlowGraph,
+    pub config: Config,
+    pub registry: Registry,
+    /// `None` runs every machine inside this process.
+    pub machine: Option<String>,
+}
+
+impl Setup {
+    pub fn new(flow: &Flow) -> Result<Self, RunError> {
+        Self::checked(flow).map_err(RunError::refused)
+    }
+
+    fn checked(flow: &Flow) -> Result<Self> {
+        let config = match &flow.config {
+            Some(config) => config.clone(),
+            None => {
+                let file = flow.args.config.as_deref();
+                config::load_for_flow(file, &flow.default_config, Some(&flow.registry))?
+            }
+        };
+        let machines: Vec<_> = config.machines.keys().map(String::as_str).collect();
+        for name in flow.args.machine.iter().chain([&config.coordinator]) {
+            if !machines.contains(&name.as_str()) {
+                let cause = format!("the configuration has no machine named `{name}`");
+                return Err(Error::new(cause).help(nearest(name, &machines)));
+            }
+        }
+        if flow.sinks.is_empty() {
+            return Err(Error::new(format!("the flow `{}` has no sink", flow.name)).help(
+                "end a stream with `.sink(..)` or `.for_each(..)`, and list it in `Flow::new`",
+            ));
+        }
+        Ok(Self {
+            name: flow.name.clone(),
+            version: flow.version.clone(),
+            graph: FlowGraph::new(flow.sinks.iter().map(Terminal::port))?,
+            config,
+            registry: flow.registry.clone(),
+            machine: flow.args.machine.clone(),
+        })
+    }
+
+    pub fn explain(&self, _format: ExplainFormat) -> Result<String, RunError> {
+        Ok(format!("{}\n", self.graph))
+    }
+}

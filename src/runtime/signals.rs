@@ -1,0 +1,70 @@
+//! The first SIGINT or SIGTERM stops the flows that run, and a second ends the process.
+//!
+//! A signal handler belongs to the process and cannot be taken back. So one thread listens for as
+//! long as the process lives, and while no flow runs it does what the default handler would.
+
+use std::sync::{Arc, Mutex, Once, PoisonError, Weak, mpsc};
+
+type Stop = dyn Fn() + Send + Sync;
+
+/// The flows that have not been told to stop yet.
+static LISTENERS: Mutex<Vec<Weak<Stop>>> = Mutex::new(Vec::new());
+
+/// Has `stop` called at the first signal, for as long as the returned guard lives.
+pub(super) fn on_signal(stop: impl Fn() + Send + Sync + 'static) -> Arc<Stop> {
+    static LISTENING: Once = Once::new();
+    let stop: Arc<Stop> = Arc::new(stop);
+    let mut listeners = LISTENERS.lock().unwrap_or_else(PoisonError::into_inner);
+    listeners.retain(|listener| listener.strong_count() > 0);
+    listeners.push(Arc::downgrade(&stop));
+    drop(listeners);
+    LISTENING.call_once(|| {
+        let (installing, installed) = mpsc::channel::<()>();
+        let thread = std::thread::Builder::new().name("signals".into()).spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+            if let Err(cause) = runtime.and_then(|runtime| runtime.block_on(listen(installing))) {
+                tracing::warn!("a signal will end the flow without draining it: {cause}");
+            }
+        });
+        if thread.is_ok() {
+            // Returns when the sender is dropped, which is once the handlers are in place.
+            let _ = installed.recv();
+        }
+    });
+    stop
+}
+
+#[cfg(unix)]
+async fn listen(installing: mpsc::Sender<()>) -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()];
+    let (mut interrupt, mut terminate) = (signal(kinds[0])?, signal(kinds[1])?);
+    drop(installing);
+    loop {
+        let kind = tokio::select! {
+            _ = interrupt.recv() => kinds[0],
+            _ = terminate.recv() => kinds[1],
+        };
+        react(kind.as_raw_value());
+    }
+}
+
+#[cfg(not(unix))]
+async fn listen(installing: mpsc::Sender<()>) -> std::io::Result<()> {
+    const SIGINT: i32 = 2;
+    drop(installing);
+    loop {
+        tokio::signal::ctrl_c().await?;
+        react(SIGINT);
+    }
+}
+
+fn react(signal: i32) {
+    let listeners = std::mem::take(&mut *LISTENERS.lock().unwrap_or_else(PoisonError::into_inner));
+    let running: Vec<_> = listeners.iter().filter_map(Weak::upgrade).collect();
+    if running.is_empty() {
+        std::process::exit(128 + signal);
+    }
+    running.iter().for_each(|stop| stop());
+    tracing::info!("stopping: delivering what was emitted; a second signal exits at once");
+}

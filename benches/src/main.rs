@@ -1,0 +1,38 @@
+//! Runs Rhea through its public API beside a peer doing the same work, and prints the ratios.
+
+mod chain;
+mod measure;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+use table::Table;
+
+type Benchmark = fn(&mut Table);
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[("chain", chain::run)];
+
+/// Runs Rhea beside its peers. Build with --release, and keep the machine otherwise idle.
+#[derive(Parser)]
+struct Cli {
+    /// The benchmarks to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(BENCHMARKS.iter().map(|(name, _)| name)))]
+    only: Vec<String>,
+}
+
+fn main() -> ExitCode {
+    let Cli { only } = Cli::parse();
+    if cfg!(debug_assertions) {
+        eprintln!("warning: without --release the figures mean nothing");
+    }
+    let mut table = Table::new();
+    for (name, run) in BENCHMARKS {
+        if only.is_empty() || only.iter().any(|chosen| chosen == name) {
+            run(&mut table);
+        }
+    }
+    ExitCode::SUCCESS
+}

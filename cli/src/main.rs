@@ -1,3 +1,5 @@
 //! The `rhea` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    rhea_cli::main()
+}

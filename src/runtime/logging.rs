@@ -5,7 +5,8 @@ use std::io::IsTerminal;
 use tracing_subscriber::EnvFilter;
 
 /// The transports' own libraries are quiet, because Rhea reports their faults in the user's terms.
-const DEFAULT_FILTER: &str = "info,zenoh=off,quinn=off,rumqttc=off,rustls=off";
+/// The exception is a certificate that Zenoh refuses, of which only its own log tells.
+const DEFAULT_FILTER: &str = "info,zenoh=off,zenoh_link_tls=warn,quinn=off,rumqttc=off,rustls=off";
 
 /// Installs a `tracing` subscriber that obeys `RUST_LOG`, unless there is one already.
 pub(super) fn install() {

@@ -2,5 +2,7 @@
 
 pub mod broker;
 pub mod carrier;
+pub mod network;
 pub mod parts;
 pub mod ports;
+pub mod site;

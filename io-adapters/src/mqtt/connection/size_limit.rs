@@ -9,7 +9,7 @@ const SOON: Duration = Duration::from_secs(2);
 /// How many connections in a row must end that way.
 const STRIKES: u32 = 3;
 /// How long such packets are then held back.
-const PAUSE: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_secs(15);
 
 /// Holds back the packets that keep ending the connection, so that smaller ones still pass.
 #[derive(Debug, Default)]

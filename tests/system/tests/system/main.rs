@@ -1,3 +1,4 @@
 //! Rhea as separate processes, on real transports.
 
+mod certs;
 mod transport;

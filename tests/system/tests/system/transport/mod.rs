@@ -2,5 +2,6 @@
 
 mod end;
 mod mqtt;
+mod security;
 mod sockets;
 mod suite;

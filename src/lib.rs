@@ -17,6 +17,7 @@ mod flow;
 mod leave;
 mod registry;
 mod runtime;
+pub mod simulation;
 mod suggest;
 
 pub use args::{Args, ExplainFormat};

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rhea_core::codec::Codec;
-use rhea_core::strategy::{Evaluation, Profiler, Serializer};
+use rhea_core::strategy::{Distribution, Evaluation, Optimizer, Profiler, Serializer, Transport};
 use rhea_core::{Error, Result};
-use rhea_strategies::{evaluation, profiler, serializer};
+use rhea_optimizers::Planner;
+use rhea_strategies::{distribution, evaluation, profiler, serializer};
 
 use crate::suggest::nearest;
 
@@ -15,8 +16,8 @@ use crate::suggest::nearest;
 #[derive(Clone)]
 pub struct Registry {
     pub(crate) evaluations: Named<Arc<dyn Evaluation>>,
-    pub(crate) optimizers: Named<()>,
-    pub(crate) distributions: Named<()>,
+    pub(crate) optimizers: Named<Arc<dyn Optimizer>>,
+    pub(crate) distributions: Named<Arc<dyn Distribution>>,
     pub(crate) serializers: Named<Codec>,
     pub(crate) profilers: Named<Arc<dyn Profiler>>,
 }
@@ -25,17 +26,22 @@ impl Default for Registry {
     fn default() -> Self {
         let registry = Self {
             evaluations: Named::new(Kind::Evaluation),
-            optimizers: Named::new(Kind::Optimizer)
-                .with("filtering", ())
-                .with("granularity", ())
-                .with("placement", ()),
-            distributions: Named::new(Kind::Distribution).with("local", ()),
+            optimizers: (Planner::built_in().into_iter())
+                .fold(Named::new(Kind::Optimizer), |all, (name, pass)| all.with(&name, pass)),
+            distributions: Named::new(Kind::Distribution),
             serializers: Named::new(Kind::Serializer)
                 .with("msgpack", Codec::MessagePack)
                 .with("postcard", Codec::Postcard),
             profilers: Named::new(Kind::Profiler),
         };
+        #[cfg(feature = "mqtt")]
+        let registry = registry.transport("mqtt", rhea_strategies::transport::Mqtt);
+        #[cfg(feature = "quic")]
+        let registry = registry.transport("quic", rhea_strategies::transport::Quic);
+        #[cfg(feature = "zenoh")]
+        let registry = registry.transport("zenoh", rhea_strategies::transport::Zenoh);
         registry
+            .distribution("local", distribution::Local::default())
             .evaluation("native", evaluation::Native)
             .evaluation("inline", evaluation::Inline)
             .serializer("json", serializer::Json)
@@ -50,6 +56,19 @@ impl Registry {
     #[must_use]
     pub fn evaluation(self, name: &str, evaluation: impl Evaluation + 'static) -> Self {
         Self { evaluations: self.evaluations.with(name, Arc::new(evaluation)), ..self }
+    }
+
+    /// Adds a way to get a flow onto its machines. For another network, a
+    /// [`transport`](Self::transport) is enough.
+    #[must_use]
+    pub fn distribution(self, name: &str, distribution: impl Distribution + 'static) -> Self {
+        Self { distributions: self.distributions.with(name, Arc::new(distribution)), ..self }
+    }
+
+    /// Adds a distribution that runs the control and link protocols over `transport`.
+    #[must_use]
+    pub fn transport(self, name: &str, transport: impl Transport + 'static) -> Self {
+        self.distribution(name, distribution::Cluster::new(transport))
     }
 
     /// Adds a format for the items on links.

@@ -1,60 +1,77 @@
 //! Hands a flow to its distribution.
 
 use std::sync::Arc;
-use std::task::Poll;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use rhea_core::executor::Environment;
+use rhea_core::config::Config;
+use rhea_core::graph::FlowGraph;
 use rhea_core::plan::Plan;
-use rhea_core::share::Share;
-use rhea_core::status::Status;
+use rhea_core::strategy::{Distances, Distribution, Failure, Job, PlanMaker, Run};
+use rhea_core::{Clock, Result};
+use rhea_optimizers::Planner;
 use rhea_strategies::SystemClock;
+use rhea_strategies::distribution::Local;
 
 use super::{RunError, Setup};
 
-/// Watches and stops what was launched, from any thread.
-pub(super) trait Control: Send + Sync {
-    fn stop(&self);
-    fn status(&self) -> Status;
-}
-
 pub(super) struct Launched {
-    pub control: Arc<dyn Control>,
-    /// Drives the flow to its end.
+    pub control: Arc<dyn Run>,
+    /// Waits for the flow's end.
     pub finished: BoxFuture<'static, Result<(), RunError>>,
 }
 
-impl Control for (rhea_core::share::ShareHandle, String) {
-    fn stop(&self) {
-        self.0.stop();
-    }
+pub(super) async fn launch(setup: Setup) -> Result<Launched, RunError> {
+    let distribution = setup.registry.distributions.get(&setup.config.strategies.distribution);
+    let distribution = distribution.map_err(RunError::refused)?;
+    let job = setup.into_job(Arc::new(SystemClock::new())).map_err(RunError::refused)?;
+    let run = match job.machine {
+        Some(_) => distribution.start(job).await,
+        None => Local::default().start(job).await,
+    };
+    let control: Arc<dyn Run> = run.map_err(RunError::refused)?.into();
+    let run = control.clone();
+    let finished = async move { run.wait().await.map_err(RunError::of) };
+    Ok(Launched { control, finished: finished.boxed() })
+}
 
-    fn status(&self) -> Status {
-        let mut status = Status::default();
-        (status.flow, status.epoch, status.nodes) = (self.1.clone(), 1, self.0.nodes());
-        status
+impl Setup {
+    /// The flow with each strategy that its configuration names.
+    pub fn into_job(self, clock: Arc<dyn Clock>) -> Result<Job> {
+        let planner = Arc::new(Passes(self.planner()?));
+        let Self { name, version, graph, config, registry, machine, .. } = self;
+        let profiler = registry.profilers.get(&config.strategies.profiler)?;
+        let mut job = Job::new(name, graph, config, planner, profiler, clock);
+        job.codec = registry.serializers.get(&job.config.strategies.serializer)?;
+        for (name, settings) in &job.config.machines {
+            if machine.as_ref().is_none_or(|own| own == name) {
+                let chosen =
+                    settings.evaluation.as_ref().unwrap_or(&job.config.strategies.evaluation);
+                job.evaluations.insert(name.clone(), registry.evaluations.get(chosen)?);
+            }
+        }
+        (job.version, job.machine) = (version, machine);
+        Ok(job)
     }
 }
 
-/// Runs the whole graph in one fragment on the coordinator.
-pub(super) async fn launch(setup: Setup) -> Result<Launched, RunError> {
-    let Setup { name, graph, config, registry, version, machine } = setup;
-    let _ = (version, machine);
-    let environment = Environment::new(Arc::new(SystemClock::new()), &config);
-    let plan = Plan::whole(&graph, &config.coordinator);
-    let share =
-        Share::new(&graph, &plan, &config.coordinator, &environment).map_err(RunError::refused)?;
-    let evaluation =
-        registry.evaluations.get(&config.strategies.evaluation).map_err(RunError::refused)?;
-    evaluation.spawn(share.fragments).map_err(RunError::failed)?;
-    let handle = share.handle.clone();
-    let finished = std::future::poll_fn(move |cx| {
-        handle.watch(cx.waker());
-        if !handle.is_done() {
-            return Poll::Pending;
+impl RunError {
+    pub(crate) fn of(failure: Failure) -> Self {
+        match failure {
+            Failure::Setup(error) => Self::refused(error),
+            Failure::Flow(error) => Self::failed(error),
         }
-        Poll::Ready(handle.error().map_or(Ok(()), |error| Err(RunError::failed(error))))
-    });
-    Ok(Launched { control: Arc::new((share.handle, name)), finished: finished.boxed() })
+    }
+}
+
+struct Passes(Planner);
+
+impl PlanMaker for Passes {
+    fn plan(&self, graph: &FlowGraph, config: &Config, distances: &Distances) -> Result<Plan> {
+        self.0.plan(graph, config, distances).map(|planned| planned.plan)
+    }
+
+    fn replay(&self, graph: &FlowGraph, plan: &Plan) -> Result<FlowGraph> {
+        self.0.replay(graph, plan)
+    }
 }

@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use rhea_core::Error;
 use rhea_core::status::Status;
+use rhea_core::strategy::Run;
 use tokio::task::JoinHandle;
 
-use super::launch::{Control, Launched, launch};
+use super::launch::{Launched, launch};
 use super::report::Report;
 use super::{RunError, Setup};
 use crate::Flow;
@@ -22,7 +23,7 @@ pub struct Running {
 /// Watches and stops a flow from any thread or task.
 #[derive(Clone)]
 pub struct FlowHandle {
-    control: Arc<dyn Control>,
+    control: Arc<dyn Run>,
     started: Instant,
 }
 

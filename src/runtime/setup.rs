@@ -3,6 +3,7 @@
 use rhea_core::config::Config;
 use rhea_core::graph::FlowGraph;
 use rhea_core::{Error, Result, Terminal};
+use rhea_optimizers::Planner;
 
 use super::RunError;
 use crate::suggest::nearest;
@@ -51,6 +52,13 @@ impl Setup {
             registry: flow.registry.clone(),
             machine: flow.args.machine.clone(),
         })
+    }
+
+    /// A planner with the passes that the configuration names.
+    pub fn planner(&self) -> Result<Planner> {
+        let names = self.config.strategies.optimizers.iter();
+        let passes = names.map(|name| Ok((name.clone(), self.registry.optimizers.get(name)?)));
+        Ok(Planner::new(passes.collect::<Result<Vec<_>>>()?))
     }
 
     pub fn explain(&self, _format: ExplainFormat) -> Result<String, RunError> {

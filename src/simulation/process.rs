@@ -1,0 +1,130 @@
+//! One run of one simulated machine.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use rhea_core::cluster::Machine;
+use rhea_core::executor::Step;
+use rhea_core::share::Fragment;
+use rhea_core::strategy::Capacity;
+use rhea_core::{Clock, Moment, Timestamp, VirtualClock};
+
+use super::network::Network;
+use crate::runtime::Setup;
+use crate::{Flow, RunError};
+
+/// That of a modest broker.
+const CAPACITY: Capacity = Capacity::new(64 << 10, 256, 4 << 20);
+
+pub(super) struct Process {
+    pub machine: Machine,
+    name: String,
+    /// When it started, in the simulation's time. Its own clock counts from then.
+    boot: Duration,
+    alarm: Arc<Alarm>,
+    deadline: Option<Moment>,
+    fragments: Vec<(Fragment, Arc<Alarm>, Option<Moment>)>,
+}
+
+struct Alarm(AtomicBool);
+
+impl Alarm {
+    fn rung() -> Arc<Self> {
+        Arc::new(Self(AtomicBool::new(true)))
+    }
+
+    fn take(&self, now: Moment, deadline: Option<Moment>) -> bool {
+        self.0.swap(false, SeqCst) || deadline.is_some_and(|at| at <= now)
+    }
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, SeqCst);
+    }
+}
+
+/// No two machines agree on the monotonic time, as in a real fleet. They do on the wall clock.
+struct BootClock {
+    world: Arc<VirtualClock>,
+    boot: Moment,
+}
+
+impl Clock for BootClock {
+    fn now(&self) -> Moment {
+        Moment::START + self.world.now().since(self.boot)
+    }
+
+    fn started(&self) -> Timestamp {
+        self.world.arrival(self.boot)
+    }
+
+    fn wall(&self) -> Timestamp {
+        self.world.wall()
+    }
+}
+
+impl Process {
+    pub fn start(
+        name: &str,
+        flow: &Flow,
+        world: &Arc<VirtualClock>,
+        seed: u64,
+    ) -> Result<Self, RunError> {
+        let mut flow = flow.clone();
+        flow.args.machine = Some(name.to_owned());
+        let clock = Arc::new(BootClock { world: world.clone(), boot: world.now() });
+        let job = Setup::new(&flow)?.into_job(clock).map_err(RunError::refused)?;
+        Ok(Self {
+            machine: Machine::new(job, name, NonZeroU64::MIN | seed, CAPACITY),
+            name: name.to_owned(),
+            boot: world.now().since(Moment::START),
+            alarm: Alarm::rung(),
+            deadline: None,
+            fragments: Vec::new(),
+        })
+    }
+
+    /// The machine, which will be advanced at the next turn.
+    pub fn disturb(&mut self) -> &mut Machine {
+        self.alarm.0.store(true, SeqCst);
+        &mut self.machine
+    }
+
+    /// Gives the machine and each fragment one turn if it is due, and says whether any was.
+    pub fn turn(&mut self, now: Duration, network: &mut Network) -> bool {
+        let own_now = Moment::START + (now - self.boot);
+        let mut has_run = self.alarm.take(own_now, self.deadline);
+        if has_run {
+            let waker = Waker::from(self.alarm.clone());
+            self.machine
+                .advance(&waker, &mut |to, _, frame| network.send(now, &self.name, to, frame));
+            self.deadline = self.machine.poll_timeout();
+            let fragments = self.machine.take_fragments().into_iter();
+            self.fragments.extend(fragments.map(|fragment| (fragment, Alarm::rung(), None)));
+        }
+        self.fragments.retain_mut(|(fragment, alarm, deadline)| {
+            if !alarm.take(own_now, *deadline) {
+                return true;
+            }
+            has_run = true;
+            let step = fragment.run(&Waker::from(alarm.clone()));
+            *deadline = match step {
+                Step::Wait(until) => until,
+                Step::Again | Step::Done => Some(own_now),
+            };
+            step != Step::Done
+        });
+        has_run
+    }
+
+    /// When it next has something to do by itself, in the simulation's time.
+    pub fn deadline(&self) -> Option<Duration> {
+        let fragments = self.fragments.iter().filter_map(|(.., deadline)| *deadline);
+        let first = fragments.chain(self.deadline).min();
+        first.map(|at| self.boot.saturating_add(at.since(Moment::START)))
+    }
+}

@@ -130,6 +130,12 @@ impl Batch {
         &mut self.times
     }
 
+    /// Takes every item out with its time, which means nothing where times are not carried.
+    pub(crate) fn drain_timed<T: 'static>(&mut self) -> impl Iterator<Item = (T, Timestamp)> {
+        let (items, times) = self.parts();
+        items.drain(..).zip(times.drain(..).chain(std::iter::repeat(Timestamp::MIN)))
+    }
+
     /// Keeps the first `len` items.
     pub fn truncate(&mut self, len: usize) {
         self.items.truncate(len);

@@ -9,7 +9,7 @@ use super::slot::{Phase, Retired, Run, Setup, Slot};
 use super::wire::{Reading, Side, Wire};
 use super::{Demand, Environment, Executor, Pipe};
 use crate::batch::Batch;
-use crate::config::Delivery;
+use crate::config::{Delivery, Limits};
 use crate::graph::{Analysis, Edge, FlowGraph, Node, NodeId, Port};
 use crate::operator::NodeInfo;
 use crate::status::Counters;
@@ -49,8 +49,8 @@ impl<'a> Blueprint<'a> {
     /// The pipe that carries `edge` where it is cut.
     pub fn pipe(&mut self, edge: Edge) -> Pipe {
         let (demand, latest) = (self.demand(edge), self.max_age(edge).is_some());
-        let limits = &self.environment.limits;
-        self.pipes.entry(edge).or_insert_with(|| Pipe::new(limits, demand, latest)).clone()
+        let limits = self.queue_limits(edge);
+        self.pipes.entry(edge).or_insert_with(|| Pipe::new(&limits, demand, latest)).clone()
     }
 
     /// An executor for the nodes `members`. Edges to other nodes go through their [pipe](Self::pipe).
@@ -92,6 +92,16 @@ impl<'a> Blueprint<'a> {
         if self.analysis.is_open(self.graph, edge) { Demand::Open } else { Demand::Dormant }
     }
 
+    /// Behind a node that sheds, a queue with any item in it is full: what waited there would be
+    /// stale by its turn.
+    fn queue_limits(&self, edge: Edge) -> Limits {
+        let mut limits = self.environment.limits.clone();
+        if self.analysis.is_behind_shedding(edge.from) {
+            limits.batch_items = 1;
+        }
+        limits
+    }
+
     fn max_age(&self, edge: Edge) -> Option<Duration> {
         let latest = self.graph[edge.from].constraints.delivery == Some(Delivery::Latest);
         latest.then_some(self.environment.links.max_age)
@@ -106,7 +116,15 @@ impl<'a> Blueprint<'a> {
         let ticks = self.graph.inputs(id).is_empty() && !node.traits.sets_time;
         let (name, counters) = (node.name.clone(), self.counters(id));
         let setup = Setup {
-            info: NodeInfo { name, site: node.site, counters, timed: step.is_some() },
+            info: NodeInfo {
+                name,
+                site: node.site,
+                counters,
+                timed: step.is_some(),
+                time_step: step,
+                fresh: self.analysis.is_behind_shedding(id),
+                input_count: self.graph.inputs(id).len(),
+            },
             factory: node.factory.clone(),
             traits: node.traits.clone(),
             inputs: Vec::new(),
@@ -126,7 +144,7 @@ impl<'a> Blueprint<'a> {
             Some(&slot) => Side::Slot(slot),
             None => Side::Pipe(self.pipe(edge)),
         });
-        let limits = &self.environment.limits;
+        let limits = self.queue_limits(edge);
         let batch = Load { items: limits.batch_items, bytes: limits.batch_bytes };
         let (max_age, on_cycle) = (self.max_age(edge), self.analysis.is_on_cycle(edge));
         let cannot_wait = on_cycle || self.analysis.has_live_source(edge.from);
@@ -141,6 +159,7 @@ impl<'a> Blueprint<'a> {
             on_cycle,
             is_back: self.graph.is_back_edge(edge),
             elastic_while_dormant: cannot_wait && to.slot().is_some(),
+            starts_afresh: !cannot_wait && self.analysis.has_arrival_times(edge.from),
             max_age,
             counters: self.counters(if from.slot().is_some() { edge.from } else { edge.to }),
             from,

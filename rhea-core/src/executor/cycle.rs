@@ -41,18 +41,15 @@ impl Executor {
         }
     }
 
-    /// Whether a node, such as a `zip`, keeps items of the cycle waiting for an input from outside.
+    /// Whether an input from outside could yet make a node of the cycle emit, as when a `zip`
+    /// keeps the cycle's items waiting for it.
     fn awaits_outside(&self, slot: usize, head: usize) -> bool {
         let Slot { setup, operator, .. } = &self.slots[slot];
-        let open = |inside: bool, wanted: bool| {
-            setup.inputs.iter().enumerate().any(|(input, &wire)| {
-                let wire = &self.wires[wire];
-                wire.reading == Reading::Open
-                    && self.is_inside(wire, head) == inside
-                    && operator.wants(input) == wanted
-            })
+        let awaited = |(input, &wire): (usize, &usize)| {
+            let wire = &self.wires[wire];
+            wire.reading == Reading::Open && !self.is_inside(wire, head) && operator.awaits(input)
         };
-        slot != head && self.slots[slot].is_active() && open(true, false) && open(false, true)
+        slot != head && self.slots[slot].is_active() && setup.inputs.iter().enumerate().any(awaited)
     }
 
     fn is_inside(&self, wire: &Wire, head: usize) -> bool {
@@ -61,15 +58,25 @@ impl Executor {
 
     /// Holds the progress of a cycle's head back for the items that may still come round.
     pub(super) fn held_by_cycle(&self, head: usize, mut progress: Progress) -> Progress {
-        let sent = self.slots[head].run.sent;
-        for &slot in &self.slots[head].setup.cycle {
+        let Slot { setup, run, .. } = &self.slots[head];
+        let sent = run.sent;
+        if setup.cycle.is_empty() {
+            return progress;
+        }
+        if self.wires_holding_time(head).next().is_none() {
+            progress = Progress::at(Timestamp::MAX);
+        }
+        for &slot in &setup.cycle {
+            let entering = self.wires_holding_time(slot).filter(|wire| !self.is_inside(wire, head));
+            let entering = entering.filter(|wire| slot != head && !wire.progress.idle);
+            let entering = entering.map(|wire| wire.progress.time);
             let Slot { setup, operator, run, .. } = &self.slots[slot];
             let own = operator.progress(Progress::at(Timestamp::MAX)).time;
             let in_hand = (run.control.paused || run.control.waiting).then_some(run.item_time);
             let wires = setup.inputs.iter().map(|&wire| &self.wires[wire]);
             let queued =
                 wires.filter(|wire| self.is_inside(wire, head)).flat_map(|w| w.queue.times());
-            for time in queued.chain([own]).chain(in_hand) {
+            for time in entering.chain([own]).chain(in_hand).chain(queued) {
                 if time < progress.time {
                     progress = Progress::at(time);
                 }
@@ -78,6 +85,7 @@ impl Executor {
                 }
             }
         }
-        progress
+        // With nothing to go by, the end of the stream is left to move time on.
+        if progress.time == Timestamp::MAX { sent } else { progress }
     }
 }

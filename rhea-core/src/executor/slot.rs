@@ -61,6 +61,9 @@ pub(super) struct Run {
     pub next_input: usize,
     /// Whether it did anything in the latest round.
     pub moved: bool,
+    /// For a node that absorbs: whether its consumers had room when its turn began. They are not
+    /// busy with what it has emitted since.
+    pub had_room: bool,
 }
 
 impl Run {
@@ -81,6 +84,7 @@ impl Run {
             batch_size,
             next_input: 0,
             moved: false,
+            had_room: true,
         }
     }
 }

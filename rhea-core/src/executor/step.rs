@@ -4,16 +4,19 @@ use std::cell::Cell;
 use std::task::Waker;
 
 use super::slot::{Phase, Slot};
-use super::wire::Reading;
+use super::wire::{Reading, Wire};
 use super::{Demand, End, Executor, Message};
 use crate::batch::Batch;
 use crate::operator::{Context, RawOperator};
-use crate::{Error, Progress, Result};
+use crate::{Error, Progress, Result, Timestamp};
 
 impl Executor {
     /// Returns whether anything happened.
     pub(super) fn step(&mut self, slot: usize, waker: &Waker) -> bool {
         let mut moved = false;
+        if self.slots[slot].setup.traits.absorbs {
+            self.slots[slot].run.had_room = self.has_room(slot);
+        }
         match self.slots[slot].run.phase {
             Phase::Done => return false,
             Phase::Dormant | Phase::Starting if self.stops_unstarted(slot) => {
@@ -69,13 +72,17 @@ impl Executor {
         waker: &Waker,
         method: &mut dyn FnMut(&mut dyn RawOperator, &mut Context<'_>) -> Result<()>,
     ) -> bool {
-        let has_room = !self.slots[slot].setup.traits.absorbs || self.has_room(slot);
+        let has_room = !self.slots[slot].setup.traits.absorbs || self.slots[slot].run.had_room;
         let now = Cell::new(None);
         let Slot { setup, operator, staged, run } = &mut self.slots[slot];
         if setup.inputs.is_empty() && setup.info.timed {
             let moment = self.environment.clock.now();
             now.set(Some(moment));
             run.item_time = self.environment.clock.arrival(moment);
+        }
+        let mut time = run.item_time.max(run.sent.time);
+        if setup.info.timed && time == Timestamp::MIN {
+            time = self.environment.clock.arrival(self.environment.clock.now());
         }
         let mut cx = Context {
             outputs: staged,
@@ -84,7 +91,7 @@ impl Executor {
             environment: &self.environment,
             waker,
             now: &now,
-            time: run.item_time.max(run.sent.time),
+            time,
             batch_size: run.batch_size,
             has_room,
         };
@@ -182,15 +189,22 @@ impl Executor {
 
     /// Tells the operator if its inputs together have moved on in time.
     fn advance_time(&mut self, slot: usize, waker: &Waker) {
-        let Slot { setup, run, .. } = &mut self.slots[slot];
-        let holding = setup.inputs.iter().map(|&wire| &self.wires[wire]);
-        let holding = holding.filter(|wire| wire.reading != Reading::Ended && !wire.is_back);
-        let Some(met) = holding.map(|wire| wire.progress).reduce(Progress::meet) else { return };
+        let holding = self.wires_holding_time(slot).map(|wire| wire.progress);
+        let Some(met) = holding.reduce(Progress::meet) else { return };
+        let run = &mut self.slots[slot].run;
         let progress = Progress { time: met.time.max(run.seen.time), ..met };
         if progress != run.seen && run.phase == Phase::Running {
             run.seen = progress;
             self.call(slot, waker, &mut |operator, cx| operator.on_time(progress, cx));
         }
+    }
+
+    pub(super) fn wires_holding_time(&self, slot: usize) -> impl Iterator<Item = &Wire> {
+        let Slot { setup, operator, .. } = &self.slots[slot];
+        let wires = setup.inputs.iter().map(|&wire| &self.wires[wire]).enumerate();
+        wires
+            .filter(|(input, wire)| wire.holds_time() && operator.holds_time(*input))
+            .map(|(_, wire)| wire)
     }
 
     fn fire_deadline(&mut self, slot: usize, waker: &Waker) -> bool {
@@ -224,7 +238,8 @@ impl Executor {
             inputs().any(|(input, wire)| wire.reading == reading && operator.wants(input))
         };
         let exhausted = inputs().all(|(_, wire)| wire.reading != Reading::Open);
-        let starved = wants(Reading::Stopped) && !wants(Reading::Open) && !run.control.paused;
+        let cut_off = wants(Reading::Stopped) || (setup.traits.nests && self.stopping);
+        let starved = cut_off && !wants(Reading::Open) && !run.control.paused;
         if !exhausted && !starved {
             return false;
         }

@@ -55,6 +55,8 @@ pub(super) struct Wire {
     pub is_back: bool,
     /// Whether its producer cannot be made to wait until the wire is opened.
     pub elastic_while_dormant: bool,
+    /// Whether its items are stamped only once it is opened, so that it need not hold time back.
+    pub starts_afresh: bool,
     /// Set under `latest` delivery.
     pub max_age: Option<Duration>,
     /// Where its drops are counted.
@@ -65,6 +67,12 @@ impl Wire {
     /// Whether it takes all that comes, up to the cap.
     pub fn is_elastic(&self) -> bool {
         self.is_back || (self.elastic_while_dormant && self.demand == Demand::Dormant)
+    }
+
+    /// Whether an item older than the consumer's other inputs may still come.
+    pub fn holds_time(&self) -> bool {
+        let unstarted = self.starts_afresh && self.demand == Demand::Dormant;
+        self.reading != Reading::Ended && !self.is_back && !unstarted
     }
 
     pub fn is_past_cap(&self, limits: &Limits) -> bool {

@@ -16,20 +16,20 @@ pub struct Analysis {
     eager: BTreeSet<NodeId>,
     behind_live: BTreeSet<NodeId>,
     behind_replayable: BTreeSet<NodeId>,
+    behind_shedding: BTreeSet<NodeId>,
+    behind_own_time: BTreeSet<NodeId>,
     bridges: BTreeSet<Edge>,
 }
 
 impl Analysis {
     /// Analyses `graph`.
     pub fn of(graph: &FlowGraph) -> Self {
-        let with_downstream = |live: bool| {
-            let mut nodes: BTreeSet<_> = graph
-                .ids()
-                .filter(|&id| graph.inputs(id).is_empty() && graph[id].traits.live == live)
-                .collect();
+        let with_downstream = |test: &dyn Fn(NodeId) -> bool| {
+            let mut nodes: BTreeSet<_> = graph.ids().filter(|&id| test(id)).collect();
             nodes.extend(reach(nodes.clone(), |id| graph.outputs(id).into_iter().map(|e| e.to)));
             nodes
         };
+        let is_source = |id, live| graph.inputs(id).is_empty() && graph[id].traits.live == live;
         let mut eager: BTreeSet<_> = graph
             .ids()
             .filter(|&id| graph[id].traits.live || graph.outputs(id).is_empty())
@@ -42,8 +42,10 @@ impl Analysis {
             time_in,
             time_out,
             eager,
-            behind_live: with_downstream(true),
-            behind_replayable: with_downstream(false),
+            behind_live: with_downstream(&|id| is_source(id, true)),
+            behind_replayable: with_downstream(&|id| is_source(id, false)),
+            behind_shedding: with_downstream(&|id| graph[id].traits.sheds),
+            behind_own_time: with_downstream(&|id| graph[id].traits.sets_time),
             bridges: bridges(graph),
         }
     }
@@ -77,6 +79,16 @@ impl Analysis {
     /// Whether all the sources that feed `id` are live.
     pub fn has_only_live_sources(&self, id: NodeId) -> bool {
         !self.behind_replayable.contains(&id)
+    }
+
+    /// Whether `id`, or a node that feeds it, drops items while its consumers are busy.
+    pub fn is_behind_shedding(&self, id: NodeId) -> bool {
+        self.behind_shedding.contains(&id)
+    }
+
+    /// Whether all the items of `id` have their arrival as their time.
+    pub fn has_arrival_times(&self, id: NodeId) -> bool {
+        !self.behind_own_time.contains(&id)
     }
 
     /// Whether `edge` lies on a cycle, ignoring direction. Only there can full queues deadlock.

@@ -57,6 +57,10 @@ pub struct Traits {
     pub lazy_from: Option<usize>,
     /// It takes input even when its consumers have no room, and so never slows its producer.
     pub absorbs: bool,
+    /// It drops items while its consumers are busy, so the queues downstream are kept short.
+    pub sheds: bool,
+    /// It runs streams of its own, which a stop must reach even while it takes no input.
+    pub nests: bool,
     /// It restarts its upstream, which must therefore be its own and in its fragment.
     pub restarts_input: bool,
     /// This input closes a directed cycle.

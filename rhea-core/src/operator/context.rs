@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::panic::Location;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use super::Output;
 use crate::batch::Batch;
@@ -23,6 +24,11 @@ pub(crate) struct NodeInfo {
     pub counters: Arc<Counters>,
     /// Whether something downstream reads times.
     pub timed: bool,
+    /// If so, the step by which arrival time should advance.
+    pub time_step: Option<Duration>,
+    /// Whether a node upstream drops items rather than let them grow stale in a queue.
+    pub fresh: bool,
+    pub input_count: usize,
 }
 
 /// What an operator has asked of the executor.
@@ -120,6 +126,11 @@ impl Context<'_> {
     /// The clock and limits, for an executor nested in this node.
     pub fn environment(&self) -> &Environment {
         self.environment
+    }
+
+    /// How many inputs the node has.
+    pub fn input_count(&self) -> usize {
+        self.node.input_count
     }
 
     /// The node's name.

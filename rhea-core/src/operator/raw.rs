@@ -23,6 +23,18 @@ pub trait RawOperator: Send + 'static {
         true
     }
 
+    /// Whether an item on `input` could make it emit, with nothing more from its other inputs. A
+    /// cycle stays alive while one of its nodes awaits an input from outside.
+    fn awaits(&self, input: usize) -> bool {
+        self.wants(input)
+    }
+
+    /// Whether `input` can hold its time back. One whose times never come out, such as a signal,
+    /// should not.
+    fn holds_time(&self, _input: usize) -> bool {
+        true
+    }
+
     /// Takes items from the front of `batch`. Those it leaves are offered again, so it must take
     /// at least one, or pause, or stop wanting this input.
     fn on_items(&mut self, input: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()>;

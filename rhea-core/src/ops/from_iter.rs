@@ -1,11 +1,10 @@
 //! Streams of an iterator's items.
 
-use std::sync::{Mutex, PoisonError};
-
 use crate::batch::Batch;
 use crate::graph::Node;
 use crate::operator::{Context, RawOperator};
 use crate::state::State;
+use crate::stream::copies_of;
 use crate::{Data, Result, Stream};
 
 impl<T: Data> Stream<T> {
@@ -26,8 +25,7 @@ impl<T: Data> Stream<T> {
     where
         I: IntoIterator<Item = T, IntoIter: Send> + Clone + Send + 'static,
     {
-        let items = Mutex::new(items);
-        Self::from_iter_fn(move || items.lock().unwrap_or_else(PoisonError::into_inner).clone())
+        Self::from_iter_fn(copies_of(items))
     }
 
     /// [`from_iter`](Self::from_iter) for an iterator that cannot be cloned. `make` is called when

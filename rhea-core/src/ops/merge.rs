@@ -31,7 +31,7 @@ impl<T: Data> Stream<T> {
     pub fn merge_all(streams: impl IntoIterator<Item = Self>) -> Self {
         let inputs: Vec<_> = streams.into_iter().map(|stream| stream.port().clone()).collect();
         if inputs.is_empty() {
-            return Self::from_iter_fn(std::iter::empty);
+            return Self::empty();
         }
         Self::from_node(Node::new("merge", || Forward), inputs)
     }

@@ -1,10 +1,12 @@
 //! Operator state in a form that can be saved and restored.
 
+mod backlog;
 mod keyed;
 mod timers;
 
 use std::collections::BTreeMap;
 
+pub use backlog::Backlog;
 pub use keyed::KeyedState;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -89,6 +91,42 @@ impl<'a> State<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The same for a value that may be absent, which stays distinct from a value that is itself
+    /// `None` or `()`.
+    pub fn optional<T: Serialize + DeserializeOwned>(
+        &mut self,
+        field: &str,
+        value: &mut Option<T>,
+    ) -> Result<()> {
+        let mut wrapped = value.take().map(|value| (value,));
+        let listed = self.value(field, &mut wrapped);
+        *value = wrapped.map(|(value,)| value);
+        listed
+    }
+
+    /// A queue, of which only the items that came or went are saved.
+    pub fn backlog<T: Serialize + DeserializeOwned>(
+        &mut self,
+        field: &str,
+        backlog: &mut Backlog<T>,
+    ) -> Result<()> {
+        match &mut self.0 {
+            Direction::Save(changes) => backlog.take_changes(|place, entry| {
+                // Big-endian, so that the saved order is that of the queue.
+                let address = Address { field: field.to_owned(), key: place.to_be_bytes().into() };
+                changes.push((address, entry.map(|entry| encode(field, entry)).transpose()?));
+                Ok(())
+            }),
+            Direction::Restore(saved) => saved.field(field).try_for_each(|(key, entry)| {
+                let place = key.try_into().map_err(|_| {
+                    Error::new(format!("the saved state `{field}` is not that of a queue"))
+                })?;
+                backlog.restore(u64::from_be_bytes(place), decode(field, entry)?);
+                Ok(())
+            }),
+        }
     }
 
     /// State by key, of which only the keys that changed are saved.

@@ -25,6 +25,10 @@ impl<K: Key, T: Key + Copy> Timers<K, T> {
         Self::default()
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.by_key.len()
+    }
+
     /// Sets the timer of `key`, in place of any that it had.
     pub fn set(&mut self, key: K, time: T) {
         if let Some(former) = self.by_key.insert(key.clone(), time) {

@@ -3,6 +3,7 @@
 mod settings;
 
 use std::marker::PhantomData;
+use std::sync::{Mutex, PoisonError};
 
 use crate::Data;
 use crate::graph::{Node, Port};
@@ -67,6 +68,18 @@ impl<T: Data> Stream<T> {
     ) -> Node {
         Node::new(op, move || Typed::new(make()))
     }
+
+    /// A node for copies of `fresh`.
+    #[track_caller]
+    pub(crate) fn node_like<O: Operator<T> + Clone>(op: &'static str, fresh: O) -> Node {
+        Self::node_of(op, copies_of(fresh))
+    }
+}
+
+/// A factory of copies of `value`, which need not be `Sync`.
+pub(crate) fn copies_of<V: Clone + Send>(value: V) -> impl Fn() -> V + Send + Sync {
+    let value = Mutex::new(value);
+    move || value.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
 impl Terminal {

@@ -1,12 +1,17 @@
 //! Runs streams in virtual time, with no thread, socket or sleep.
 
 mod harness;
+mod marbles;
 mod script;
 
 pub use harness::{Harness, Recording};
+pub use marbles::{Marbles, assert_marbles, cold, live};
 pub use script::Script;
 
-use crate::{Data, Stream};
+use std::time::Duration;
+
+use crate::executor::End;
+use crate::{Data, Error, Stream};
 
 /// The items of a stream that completes. Panics if it fails, or if it waits for ever.
 #[track_caller]
@@ -14,6 +19,24 @@ pub fn items<T: Data>(stream: &Stream<T>) -> Vec<T> {
     let mut harness = Harness::new(stream);
     harness.run_to_end();
     harness.recording().into_completed()
+}
+
+/// The items of a stream that completes, each with the virtual time at which it came.
+#[track_caller]
+pub fn timed<T: Data>(stream: &Stream<T>) -> Vec<(Duration, T)> {
+    let recording = Harness::new(stream).run_to_end().recording();
+    let times: Vec<_> = recording.items.iter().map(|(at, _)| *at).collect();
+    times.into_iter().zip(recording.into_completed()).collect()
+}
+
+/// Why a stream is refused or fails. Panics if it does neither.
+#[track_caller]
+pub fn failure<T: Data>(stream: &Stream<T>) -> Error {
+    let harness = Harness::with_config(stream, &crate::config::Config::default());
+    match harness.map(|mut harness| harness.run_to_end().recording().end) {
+        Err(error) | Ok(Some((_, End::Error(error)))) => error,
+        Ok(_) => panic!("the stream did not fail"),
+    }
 }
 
 /// The items that `build` makes of `input`. Panics unless the stream completes.

@@ -1,0 +1,46 @@
+//! The regular ticks of `sample` and `chunks_every`.
+
+use std::time::Duration;
+
+use crate::Moment;
+
+/// Ticks at one, two, three periods from a start. It is armed only while there is something to
+/// emit, so that an idle node wakes nobody.
+#[derive(Clone)]
+pub(super) struct Ticks {
+    period: Duration,
+    /// The start, or the latest tick that fired.
+    last: Moment,
+    due: Option<Moment>,
+}
+
+impl Ticks {
+    pub fn new(period: Duration) -> Self {
+        Self { period, last: Moment::START, due: None }
+    }
+
+    pub fn start(&mut self, now: Moment, armed: bool) {
+        self.last = now;
+        if armed {
+            self.arm(now);
+        }
+    }
+
+    /// Asks for the next tick, which may be at `now`.
+    #[inline]
+    pub fn arm(&mut self, now: Moment) {
+        self.due.get_or_insert_with(|| {
+            let period = self.period.as_nanos().max(1);
+            let periods = now.since(self.last).as_nanos().div_ceil(period).max(1);
+            self.last + Duration::from_nanos_u128(periods * period)
+        });
+    }
+
+    pub fn due(&self) -> Option<Moment> {
+        self.due
+    }
+
+    pub fn fire(&mut self) {
+        self.last = self.due.take().unwrap_or(self.last);
+    }
+}

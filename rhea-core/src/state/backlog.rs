@@ -1,0 +1,148 @@
+//! A queue of items with their times, which knows what changed since it was last saved.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::batch::Batch;
+use crate::{Result, Timestamp};
+
+/// The items that an operator holds, first in first out.
+#[derive(Clone)]
+pub struct Backlog<T> {
+    entries: VecDeque<(T, Timestamp)>,
+    /// The place of the first entry among all that were ever pushed.
+    first: u64,
+    /// The places and times of the entries that are earlier than all behind them.
+    earliest: VecDeque<(u64, Timestamp)>,
+    saved: Range<u64>,
+}
+
+impl<T> Default for Backlog<T> {
+    fn default() -> Self {
+        Self { entries: VecDeque::new(), first: 0, earliest: VecDeque::new(), saved: 0..0 }
+    }
+}
+
+impl<T> Backlog<T> {
+    /// An empty queue.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many items it holds.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether it holds none.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Adds an item at the back, with no cap.
+    #[inline]
+    pub fn push(&mut self, item: T, time: Timestamp) {
+        while self.earliest.back().is_some_and(|(_, other)| *other >= time) {
+            self.earliest.pop_back();
+        }
+        self.earliest.push_back((self.end(), time));
+        self.entries.push_back((item, time));
+    }
+
+    /// The same, but fails rather than pass `max_held`.
+    #[inline]
+    pub fn push_capped(&mut self, item: T, time: Timestamp, max_held: usize) -> Result<()> {
+        if self.len() >= max_held {
+            return Err(crate::Error::cap("the items that it holds", "max_held", max_held));
+        }
+        self.push(item, time);
+        Ok(())
+    }
+
+    /// Takes the first item out, with its time.
+    #[inline]
+    pub fn pop(&mut self) -> Option<(T, Timestamp)> {
+        let entry = self.entries.pop_front()?;
+        if self.earliest.front().is_some_and(|(place, _)| *place == self.first) {
+            self.earliest.pop_front();
+        }
+        self.first += 1;
+        Some(entry)
+    }
+
+    /// The item that has `ahead` others ahead of it, with its time.
+    pub fn get(&self, ahead: usize) -> Option<&(T, Timestamp)> {
+        self.entries.get(ahead)
+    }
+
+    /// The earliest time of an item in it.
+    pub fn earliest(&self) -> Option<Timestamp> {
+        self.earliest.front().map(|(_, time)| *time)
+    }
+
+    /// Moves all of `batch` to the back.
+    pub(crate) fn append(&mut self, batch: &mut Batch)
+    where
+        T: 'static,
+    {
+        batch.drain_timed().for_each(|(item, time)| self.push(item, time));
+    }
+
+    fn end(&self) -> u64 {
+        self.first + self.entries.len() as u64
+    }
+
+    pub(super) fn take_changes(
+        &mut self,
+        mut save: impl FnMut(u64, Option<&(T, Timestamp)>) -> Result<()>,
+    ) -> Result<()> {
+        (self.saved.start..self.saved.end.min(self.first)).try_for_each(|gone| save(gone, None))?;
+        for new in self.saved.end.max(self.first)..self.end() {
+            save(new, self.get((new - self.first) as usize))?;
+        }
+        self.saved = self.first..self.end();
+        Ok(())
+    }
+
+    pub(super) fn restore(&mut self, place: u64, (item, time): (T, Timestamp)) {
+        if self.is_empty() {
+            self.first = place;
+        }
+        self.push(item, time);
+        self.saved = self.first..self.end();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::{Changes, Saved, State};
+
+    #[test]
+    fn it_knows_its_earliest_time_and_saves_only_what_changed() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut backlog, mut model, mut saved) =
+            (Backlog::new(), VecDeque::new(), Saved::default());
+        for item in 0..2000 {
+            if random.u8(..5) < 3 {
+                let time = Timestamp::from_secs(random.i64(0..50));
+                backlog.push(item, time);
+                model.push_back((item, time));
+            } else {
+                assert_eq!(backlog.pop(), model.pop_front());
+            }
+            assert_eq!(backlog.earliest(), model.iter().map(|(_, time)| *time).min());
+            if item % 10 == 0 {
+                let mut changes = Changes::new();
+                State::saving(&mut changes).backlog("items", &mut backlog).unwrap();
+                assert!(changes.len() <= 10);
+                saved.apply(changes);
+            }
+            if item % 100 == 0 {
+                backlog = Backlog::new();
+                State::restoring(&saved).backlog("items", &mut backlog).unwrap();
+                assert_eq!(backlog.entries, model);
+            }
+        }
+    }
+}

@@ -39,6 +39,10 @@ pub struct Args {
     /// Write the status as JSON on exit, also after a failure
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+
+    /// Place nodes by the traffic that an earlier --report measured
+    #[arg(long, value_name = "FILE")]
+    pub plan_from: Option<PathBuf>,
 }
 
 impl Args {

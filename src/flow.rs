@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use rhea_core::Terminal;
 use rhea_core::config::Config;
 use rhea_core::status::Status;
+use rhea_optimizers::Planned;
 
 use crate::runtime::{self, RunError, Running, Setup};
 use crate::{Args, ExplainFormat, Registry};
@@ -76,6 +77,11 @@ impl Flow {
     /// The plan and its reasons, as `--explain` prints them. It runs nothing.
     pub fn explain(&self, format: ExplainFormat) -> Result<String, RunError> {
         Setup::new(self)?.explain(format)
+    }
+
+    /// The same plan as a value, with the traffic that it is expected to save.
+    pub fn planned(&self) -> Result<Planned, RunError> {
+        Setup::new(self)?.planned().map_err(RunError::refused)
     }
 
     /// Runs the flow to its end, and returns the final counters.

@@ -29,6 +29,7 @@ pub use rhea_core::status::Status;
 pub use rhea_core::*;
 #[cfg(feature = "files")]
 pub use rhea_io::{Endpoint, files};
+pub use rhea_optimizers::{Planned, Savings};
 pub use runtime::{FlowHandle, RunError, Running};
 
 /// What nearly every program needs: `use rhea::prelude::*`.

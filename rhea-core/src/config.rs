@@ -64,6 +64,8 @@ pub struct Strategies {
     pub profiler: String,
     /// The passes, in the order they run.
     pub optimizers: Vec<String>,
+    /// The report of an earlier run, whose measurements take the place of hints.
+    pub plan_from: Option<PathBuf>,
 }
 
 impl Default for Strategies {
@@ -74,6 +76,7 @@ impl Default for Strategies {
             serializer: "msgpack".into(),
             profiler: "ping".into(),
             optimizers: ["filtering", "granularity", "placement"].map(String::from).into(),
+            plan_from: None,
         }
     }
 }

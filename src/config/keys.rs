@@ -76,6 +76,7 @@ impl Reader<'_> {
             "serializer" => strategies.serializer = self.strategy(value, Kind::Serializer)?,
             "profiler" => strategies.profiler = self.strategy(value, Kind::Profiler)?,
             "optimizers" => strategies.optimizers = each(value, |name| self.strategy(name, Kind::Optimizer))?,
+            "plan_from" => strategies.plan_from = Some(self.path(value)?),
         });
         Ok(())
     }

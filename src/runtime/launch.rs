@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use rhea_core::config::Config;
-use rhea_core::graph::FlowGraph;
-use rhea_core::plan::Plan;
-use rhea_core::strategy::{Distances, Distribution, Failure, Job, PlanMaker, Run};
+use rhea_core::strategy::{Distribution, Failure, Job, Run};
 use rhea_core::{Clock, Result};
-use rhea_optimizers::Planner;
 use rhea_strategies::SystemClock;
 use rhea_strategies::distribution::Local;
 
+use super::planning::Passes;
 use super::{RunError, Setup};
 
 pub(super) struct Launched {
@@ -61,17 +58,5 @@ impl RunError {
             Failure::Setup(error) => Self::refused(error),
             Failure::Flow(error) => Self::failed(error),
         }
-    }
-}
-
-struct Passes(Planner);
-
-impl PlanMaker for Passes {
-    fn plan(&self, graph: &FlowGraph, config: &Config, distances: &Distances) -> Result<Plan> {
-        self.0.plan(graph, config, distances).map(|planned| planned.plan)
-    }
-
-    fn replay(&self, graph: &FlowGraph, plan: &Plan) -> Result<FlowGraph> {
-        self.0.replay(graph, plan)
     }
 }

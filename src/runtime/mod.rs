@@ -3,6 +3,7 @@
 mod error;
 mod launch;
 mod logging;
+mod planning;
 mod report;
 mod running;
 mod setup;

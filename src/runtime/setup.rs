@@ -3,7 +3,6 @@
 use rhea_core::config::Config;
 use rhea_core::graph::FlowGraph;
 use rhea_core::{Error, Result, Terminal};
-use rhea_optimizers::Planner;
 
 use super::RunError;
 use crate::suggest::nearest;
@@ -17,6 +16,7 @@ pub(crate) struct Setup {
     pub registry: Registry,
     /// `None` runs every machine inside this process.
     pub machine: Option<String>,
+    pub plan_from: Option<std::path::PathBuf>,
 }
 
 impl Setup {
@@ -51,17 +51,17 @@ impl Setup {
             config,
             registry: flow.registry.clone(),
             machine: flow.args.machine.clone(),
+            plan_from: flow.args.plan_from.clone(),
         })
     }
 
-    /// A planner with the passes that the configuration names.
-    pub fn planner(&self) -> Result<Planner> {
-        let names = self.config.strategies.optimizers.iter();
-        let passes = names.map(|name| Ok((name.clone(), self.registry.optimizers.get(name)?)));
-        Ok(Planner::new(passes.collect::<Result<Vec<_>>>()?))
-    }
-
-    pub fn explain(&self, _format: ExplainFormat) -> Result<String, RunError> {
-        Ok(format!("{}\n", self.graph))
+    pub fn explain(&self, format: ExplainFormat) -> Result<String, RunError> {
+        use rhea_optimizers::ExplainFormat as As;
+        Ok(self.planned().map_err(RunError::refused)?.explain(match format {
+            ExplainFormat::Text => As::Text,
+            ExplainFormat::Json => As::Json,
+            ExplainFormat::Dot => As::Dot,
+            ExplainFormat::Mermaid => As::Mermaid,
+        }))
     }
 }

@@ -38,4 +38,5 @@ pub mod prelude {
     pub use crate::files;
     pub use crate::ops::Sink as _;
     pub use crate::{Delivery, Flow, Leave as _, Stream, Timestamp, hours, millis, minutes, secs};
+    pub use crate::{Keyed, Window, Windowed, agg};
 }

@@ -2,14 +2,17 @@
 //!
 //! Programs use it through the `rhea` crate.
 
+pub mod agg;
 pub mod batch;
 pub mod cluster;
 pub mod codec;
 pub mod config;
 mod data;
 mod error;
+mod event_time;
 pub mod executor;
 pub mod graph;
+mod keyed;
 mod link;
 pub mod operator;
 pub mod ops;
@@ -21,8 +24,12 @@ pub mod strategy;
 mod stream;
 pub mod testing;
 mod time;
+pub mod window;
 
 pub use data::{Data, Key};
 pub use error::{Error, Result};
+pub use event_time::EventTime;
+pub use keyed::Keyed;
 pub use stream::{Stream, Terminal};
 pub use time::{Clock, Moment, Progress, Timestamp, VirtualClock, hours, millis, minutes, secs};
+pub use window::{Window, Windowed};

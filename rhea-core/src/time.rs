@@ -30,6 +30,11 @@ pub const fn hours(n: u64) -> Duration {
     minutes(n.saturating_mul(60))
 }
 
+/// A duration as people write it, such as `10m` or `1s 500ms`.
+pub(crate) fn readable(duration: Duration) -> String {
+    format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX))
+}
+
 /// When something happened: nanoseconds from the Unix epoch, which spans the years 1678 to 2261.
 ///
 /// Arithmetic saturates. Text formats carry it as RFC 3339, binary ones as an integer.

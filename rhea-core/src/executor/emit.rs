@@ -95,9 +95,7 @@ impl Executor {
 
     /// Ends a node, and cancels the inputs that it has not read to their end.
     pub(super) fn finish(&mut self, slot: usize, end: End) {
-        if matches!(end, End::Error(_)) {
-            self.send_time_before_error(slot);
-        }
+        self.send_last_time(slot);
         self.slots[slot].retire();
         self.close_inputs(slot, if end == End::Stop { Demand::Stopped } else { Demand::Cancelled });
         for &wire in self.slots[slot].setup.outputs.iter().flatten() {
@@ -105,8 +103,8 @@ impl Executor {
         }
     }
 
-    /// The windows that the items ahead of an error closed must fire, wherever batches were cut.
-    fn send_time_before_error(&mut self, slot: usize) {
+    /// The time that the items ahead of an end reached must arrive, wherever batches were cut.
+    fn send_last_time(&mut self, slot: usize) {
         // The operator may have just panicked, and may do so again.
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.send_time(slot)));
     }

@@ -120,7 +120,7 @@ fn time_needs(graph: &FlowGraph) -> (TimeNeeds, TimeNeeds) {
 }
 
 /// The greatest step that divides both.
-fn common_step(a: Duration, b: Duration) -> Duration {
+pub(crate) fn common_step(a: Duration, b: Duration) -> Duration {
     let (mut a, mut b) = (a.as_nanos(), b.as_nanos());
     while b != 0 {
         (a, b) = (b, a % b);

@@ -10,6 +10,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::{cmp::Reverse, fmt};
 
 pub use analysis::Analysis;
+pub(crate) use analysis::common_step;
 pub use draft::Port;
 pub use fingerprint::Fingerprint;
 pub use node::{Constraints, Factory, Hints, Node, Traits};

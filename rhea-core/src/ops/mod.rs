@@ -29,6 +29,7 @@ mod zip;
 
 pub use filter::Predicate;
 pub use map::Mapping;
+pub(crate) use map::map_node;
 pub(crate) use merge::Forward;
 pub use sink::{OnStop, Sink, SinkWriter};
 pub use skip::SkipCount;

@@ -5,6 +5,8 @@ mod settings;
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
+pub(crate) use settings::node_settings;
+
 use crate::Data;
 use crate::graph::{Node, Port};
 use crate::operator::{Operator, Typed};

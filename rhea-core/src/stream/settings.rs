@@ -38,6 +38,8 @@ macro_rules! node_settings {
     };
 }
 
+pub(crate) use node_settings;
+
 impl Terminal {
     node_settings!();
 }

@@ -1,0 +1,83 @@
+//! Reading times off a batch, and setting aside the items whose times are out of bounds.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::batch::Batch;
+use crate::operator::Context;
+use crate::time::readable;
+use crate::{Data, Error, Result, Timestamp};
+
+/// The output of late items.
+pub(super) const LATE: usize = 1;
+/// The output of items stamped too far ahead.
+pub(super) const REJECTS: usize = 2;
+
+/// Appends the time of each item.
+pub(super) type TimesOf<R> = Arc<dyn Fn(&[R], &mut Vec<Timestamp>) + Send + Sync>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    pub lateness: Duration,
+    pub idle_after: Option<Duration>,
+    pub reject_ahead: Option<Duration>,
+}
+
+/// How often the sources say that time has passed, for an input that is idle after `quiet`.
+pub(super) fn tick_of(quiet: Duration) -> Duration {
+    // Whole milliseconds keep the step that it has in common with a window's from being tiny.
+    Duration::from_millis(u64::try_from(quiet.as_millis() / 10).unwrap_or(u64::MAX).max(1))
+}
+
+/// The part of `event_time` that is the same per stream and per key.
+pub(super) struct Stamper<R> {
+    times_of: TimesOf<R>,
+    pub rules: Rules,
+    /// The times that the batch in hand came with. Empty unless the input can be idle.
+    pub arrivals: Vec<Timestamp>,
+}
+
+impl<R: Data> Stamper<R> {
+    pub fn new(times_of: TimesOf<R>, rules: Rules) -> Self {
+        Self { times_of, rules, arrivals: Vec::new() }
+    }
+
+    /// Replaces the times of `batch`. After a panic, it has only the items before it.
+    pub fn stamp(&mut self, batch: &mut Batch) -> Result<()> {
+        let (items, times) = batch.parts::<R>();
+        if self.rules.idle_after.is_some() {
+            std::mem::swap(&mut self.arrivals, times);
+        }
+        times.clear();
+        let outcome = catch_unwind(AssertUnwindSafe(|| (self.times_of)(items, times)));
+        items.truncate(times.len());
+        outcome.map_err(|panic| Error::from_panic(&*panic))
+    }
+
+    /// The latest time that is not too far ahead.
+    pub fn horizon(&self, cx: &Context<'_>) -> Timestamp {
+        self.rules.reject_ahead.map_or(Timestamp::MAX, |skew| cx.wall() + skew)
+    }
+}
+
+/// Sets aside an item that lies behind `greatest` by more than the lateness.
+#[cold]
+pub(super) fn late<T: Data>(item: &T, time: Timestamp, greatest: Timestamp, cx: &mut Context<'_>) {
+    let behind = readable(greatest.since(time));
+    cx.count_late(format_args!(
+        "an item stamped {time} came {behind} behind an earlier one, so it is late \
+         (a greater lateness would admit it)"
+    ));
+    cx.push_side(LATE, item.clone(), time);
+}
+
+/// Sets aside an item that lies past the horizon.
+#[cold]
+pub(super) fn ahead<T: Data>(item: &T, time: Timestamp, cx: &mut Context<'_>) {
+    let wall = cx.wall();
+    cx.count_rejected(format_args!(
+        "an item stamped {time}, when this machine's clock read {wall}"
+    ));
+    cx.push_side(REJECTS, item.clone(), wall);
+}

@@ -1,0 +1,36 @@
+//! Which keys have a window that ends when.
+
+use std::collections::BTreeMap;
+
+use crate::{Key, Timestamp};
+
+/// Hands out keys in order of (end, key). Many keys share an end, so noting one is a push, and they
+/// are sorted together when their time comes.
+pub(super) struct Agenda<K> {
+    later: BTreeMap<Timestamp, Vec<K>>,
+    /// The end that is being handed out, and its remaining keys, the last first.
+    current: (Timestamp, Vec<K>),
+}
+
+impl<K: Key> Agenda<K> {
+    pub fn new() -> Self {
+        Self { later: BTreeMap::new(), current: (Timestamp::MIN, Vec::new()) }
+    }
+
+    #[inline]
+    pub fn note(&mut self, end: Timestamp, key: K) {
+        self.later.entry(end).or_default().push(key);
+    }
+
+    #[inline]
+    pub fn pop_due(&mut self, time: Timestamp) -> Option<(Timestamp, K)> {
+        if self.current.1.is_empty() {
+            let (end, mut keys) =
+                self.later.first_entry().filter(|first| *first.key() <= time)?.remove_entry();
+            keys.sort_unstable_by(|a, b| b.cmp(a));
+            keys.dedup();
+            self.current = (end, keys);
+        }
+        Some((self.current.0, self.current.1.pop()?))
+    }
+}

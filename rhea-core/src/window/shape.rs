@@ -1,0 +1,93 @@
+//! The kinds of window, as a user describes them.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::grid::Grid;
+use crate::time::readable;
+use crate::{Error, Result, hours};
+
+/// Item times span under 600 years.
+const LONGEST: Duration = hours(24 * 365 * 200);
+/// The most windows that one item may be in.
+const MOST_OVERLAP: u128 = 10_000_000;
+
+/// How items are grouped into windows.
+///
+/// A window of time is `[start, end)`. It fires once, when time reaches its end or the stream
+/// completes, and not at all if it is empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Window {
+    pub(super) kind: Kind,
+    offset: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Time { size: Duration, slide: Duration },
+}
+
+impl Window {
+    /// Windows of `size`, end to end, that start at its multiples from the Unix epoch.
+    pub fn tumbling(size: Duration) -> Self {
+        Self::sliding(size, size)
+    }
+
+    /// Windows of `size` that start at each multiple of `slide` from the Unix epoch. The cost of an
+    /// item, and of a result, does not grow with their overlap. With a `slide` greater than `size`,
+    /// the items between windows are in none.
+    pub fn sliding(size: Duration, slide: Duration) -> Self {
+        Self::of(Kind::Time { size, slide })
+    }
+
+    /// Starts tumbling or sliding windows later by `offset`: days from 06:00 UTC, say.
+    pub fn offset(self, offset: Duration) -> Self {
+        Self { offset, ..self }
+    }
+
+    fn of(kind: Kind) -> Self {
+        Self { kind, offset: Duration::ZERO }
+    }
+
+    pub(super) fn grid(&self, size: Duration, slide: Duration) -> Grid {
+        Grid { size, slide, offset: self.offset }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let refuse = |cause: &str, help: &str| {
+            Err(Error::new(format!("the window `{self}` {cause}")).help(help))
+        };
+        match self.kind {
+            Kind::Time { size, slide } if size.is_zero() || slide.is_zero() => {
+                refuse("has no length, or does not move", "give it a size and a slide above zero")
+            }
+            Kind::Time { size, slide } if size.max(slide).max(self.offset) > LONGEST => {
+                refuse("spans more than 200 years", "use `fold` for a result over the whole stream")
+            }
+            Kind::Time { size, slide } if size.as_nanos() / slide.as_nanos() > MOST_OVERLAP => {
+                refuse("puts each item in over 10 million windows", "give it a longer slide")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A guess at the results for each item, for a key that has ten items a second.
+    pub(super) fn selectivity(&self) -> f64 {
+        match self.kind {
+            Kind::Time { slide, .. } => (0.1 / slide.as_secs_f64()).min(0.5),
+        }
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            Kind::Time { size, slide } if size == slide => write!(f, "tumbling {}", readable(size)),
+            Kind::Time { size, slide } => {
+                write!(f, "sliding {} every {}", readable(size), readable(slide))
+            }
+        }?;
+        if self.offset.is_zero() { Ok(()) } else { write!(f, " offset {}", readable(self.offset)) }
+    }
+}

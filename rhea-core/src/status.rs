@@ -18,6 +18,8 @@ pub struct Status {
     pub seconds: f64,
     /// Why it failed, if it did.
     pub error: Option<String>,
+    /// Whether it ended because the reader of its output had gone, as after `| head`.
+    pub output_closed: bool,
     /// Every machine.
     pub machines: Vec<MachineStatus>,
     /// Every node, upstream first.

@@ -103,7 +103,8 @@ fn conclude(
     failure: Option<RunError>,
     report: Option<&Report>,
 ) -> Result<Status, RunError> {
-    let mut failure = failure.filter(|failure| !failure.error().is_output_closed());
+    status.output_closed = failure.as_ref().is_some_and(|it| it.error().is_output_closed());
+    let mut failure = failure.filter(|_| !status.output_closed);
     status.error = failure.as_ref().map(RunError::to_string);
     if let Some(Err(error)) = report.map(|report| report.write(&status)) {
         match failure {

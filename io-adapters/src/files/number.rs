@@ -1,5 +1,6 @@
 //! Reads numbers with either decimal mark, and with thousands separators.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::str::FromStr;
 
@@ -94,6 +95,19 @@ fn rewrite(cell: &str, decimal: Decimal, plain: &mut String) -> Option<()> {
     Some(())
 }
 
+/// `cell` with the full-width digits and signs of East Asian keyboards as ASCII.
+fn narrowed(cell: &str) -> Cow<'_, str> {
+    let narrow = |c| match c {
+        '！'..='～' => char::from((u32::from(c) - 0xFEE0) as u8),
+        _ => c,
+    };
+    if cell.chars().all(|c| narrow(c) == c) {
+        cell.into()
+    } else {
+        cell.chars().map(narrow).collect()
+    }
+}
+
 /// Reads the numbers of one column.
 #[derive(Clone, Default)]
 pub(super) struct Numbers {
@@ -124,7 +138,7 @@ impl Numbers {
 
     /// The cell with a decimal point and no thousands separators. It may still be no number.
     pub(super) fn plain(&mut self, rows: &impl Rows, column: usize) -> Result<&str, Fault> {
-        let cell = trim(rows.cell(column));
+        let cell = &*narrowed(trim(rows.cell(column)));
         let decimal = match (self.named, shows(cell), self.known) {
             (Some(mark), ..) | (_, Shows::Mark(mark), _) | (_, Shows::Either(_), Some(mark)) => {
                 mark

@@ -5,4 +5,6 @@ pub mod carrier;
 pub mod network;
 pub mod parts;
 pub mod ports;
+pub mod process;
+pub mod shared;
 pub mod site;

@@ -23,6 +23,7 @@ fn every_layout_gives_the_clean_result() {
         "time,key,value\n1,é,1234.5\n2,=\"007\",-2\n",
         "sep=;\ntime key value\nExported, by \"me\n\nTime ; KEY ; Value \n1 ; é ; 1'234.5\n   \n2;007\0;-2\n",
         "value,note,key,time,more\n1234.5,\"a\n\nb,\"\"c\"\"\",é,1\n-2,5\" pipe,007,2,x\n",
+        "time,key,value\n1,é,１２３４．５\n2,007,－２\n",
         "# time,key,value\n1,é,1234.5\n2,007,-2\n",
     ] {
         let outcome = read("a.csv", text);

@@ -1,4 +1,5 @@
 //! Rhea as separate processes, on real transports.
 
 mod certs;
+mod sensors;
 mod transport;

@@ -1,0 +1,118 @@
+//! The command line.
+
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use rhea::Endpoint;
+use rhea::files::{Columns, Decimal, Encoding, Reader, TimeFormat, TimeZone};
+
+/// Windowed statistics of sensor readings, read on the machine with the skill `sensors` and written
+/// on the one with `store`. Without --input, it reads a day of generated readings.
+#[derive(Clone, Parser)]
+#[command(name = "sensors")]
+pub struct Options {
+    /// A .csv, .tsv, .txt, .dat or .jsonl file, each also .gz, or - for JSON Lines on stdin
+    #[arg(long, value_name = "ENDPOINT", requires_all = ["time", "value", "window"])]
+    pub input: Option<Endpoint>,
+    /// The column or dotted JSON path of the time; twice if date and time are two columns
+    #[arg(long, value_name = "COLUMN")]
+    pub time: Vec<String>,
+    /// The column that names the sensor
+    #[arg(long, value_name = "COLUMN")]
+    pub key: Option<String>,
+    /// The column of the value
+    #[arg(long, value_name = "COLUMN")]
+    pub value: Option<String>,
+    /// The length of a window, such as 10m
+    #[arg(long, value_name = "DURATION", value_parser = length)]
+    pub window: Option<Duration>,
+    /// How often a window starts [default: as the one before ends]
+    #[arg(long, value_name = "DURATION", value_parser = length)]
+    pub slide: Option<Duration>,
+    /// How far a row may be behind its sensor's newest and still count
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+    pub lateness: Duration,
+    /// Leave out values below this
+    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = number)]
+    pub min: Option<f64>,
+    /// Leave out values above this
+    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = number)]
+    pub max: Option<f64>,
+    /// How times are spelt: a format such as '%d/%m/%Y %H:%M', or s, ms, us, ns or excel
+    #[arg(long, value_name = "STRFTIME")]
+    time_format: Option<TimeFormat>,
+    /// The zone of times that state no offset, such as Europe/Brussels or +02:00
+    #[arg(long, value_name = "ZONE", default_value = "UTC", allow_hyphen_values = true)]
+    time_zone: TimeZone,
+    /// The decimal mark, point or comma, where the file leaves it ambiguous
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<Decimal>,
+    /// The encoding, where it is not UTF-8, UTF-16 or Windows-1252
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<Encoding>,
+    /// Read at this pace
+    #[arg(long, value_name = "ROWS_PER_SECOND", value_parser = rate)]
+    rate: Option<f64>,
+    /// Where the results go: a file as for --input, or - for JSON Lines on stdout
+    #[arg(long, value_name = "ENDPOINT", default_value = "-")]
+    pub output: Endpoint,
+    #[command(flatten)]
+    pub rhea: rhea::Args,
+}
+
+impl Options {
+    /// Parses the command line, or exits with 2.
+    pub fn checked() -> Self {
+        let options = Self::parse();
+        if let Err(cause) = options.check() {
+            Self::command().error(ErrorKind::ArgumentConflict, cause).exit();
+        }
+        options
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let names_columns = !self.time.is_empty() || self.key.is_some() || self.value.is_some();
+        match (&self.input, self.min.zip(self.max)) {
+            _ if self.time.len() > 2 => {
+                Err("give --time once, or twice for a date and a time".into())
+            }
+            (_, Some((min, max))) if min > max => Err(format!("--min {min} is above --max {max}")),
+            (Some(input), _) => self.output.check_is_not(input).map_err(|it| it.to_string()),
+            (None, _) if names_columns && self.rhea.machine.is_none() => {
+                Err("give the --input that has these columns".into())
+            }
+            (None, _) => Ok(()),
+        }
+    }
+
+    /// The columns that the flags name. With an input, they always name some.
+    pub fn columns(&self) -> Option<Columns> {
+        let columns = Columns::new(self.time.first()?, self.value.as_ref()?);
+        Some(columns.time_of_day(self.time.get(1).map(String::as_str)).key(self.key.as_deref()))
+    }
+
+    pub fn reader(&self, input: &Endpoint) -> Reader {
+        Reader::new(input)
+            .time_format(self.time_format.clone())
+            .time_zone(self.time_zone.clone())
+            .decimal(self.decimal)
+            .encoding(self.encoding)
+            .rate(self.rate)
+    }
+}
+
+fn length(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Err("give a length above zero, such as 10m".into()),
+        other => other.map_err(|error| error.to_string()),
+    }
+}
+
+fn number(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|it: &f64| !it.is_nan()).ok_or("give a number, such as -40.5")
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    number(text).ok().filter(|it| it.is_finite() && *it > 0.0).ok_or("give a number above zero")
+}

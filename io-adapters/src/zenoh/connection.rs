@@ -75,7 +75,7 @@ impl Router {
                         "lease": patience_ms,
                         "queue": {
                             // The most that Zenoh allows. They are allocated when first needed.
-                            "size": { "interactive_high": 16, "data": 16 },
+                            "size": { "control": 16, "interactive_high": 16, "data": 16 },
                             "congestion_control": {
                                 "block": { "wait_before_close": patience_ms * 1000 },
                             },

@@ -12,6 +12,7 @@ use rhea_io::net::Backoff;
 use rhea_io::zenoh::connection::{Router, contiguous};
 use rustls::ClientConfig;
 use tokio::sync::oneshot;
+use zenoh::pubsub::Subscriber;
 use zenoh::sample::{Sample, SampleKind};
 use zenoh::{Session, Wait};
 
@@ -121,14 +122,18 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
-    /// Opens the session, tells `opened`, and returns when the session is closed again.
-    pub fn run(self, opened: oneshot::Sender<Result<(), TransportError>>) {
+    /// Opens the session, tells `opened`, and drops `closed` when the session is closed again.
+    pub fn run(
+        self,
+        opened: oneshot::Sender<Result<(), TransportError>>,
+        closed: oneshot::Sender<()>,
+    ) {
         let due = Some(Instant::now() + self.router.patience);
         let probes = self.topology.dials().map(|(machine, _)| (machine.clone(), due));
         lock(&self.shared.agenda).probes.extend(probes);
         let mut announcement = Announcement::default();
-        let session = match self.open(&mut announcement) {
-            Ok(session) => session,
+        let (session, subscribers) = match self.open(&mut announcement) {
+            Ok(open) => open,
             Err(error) => return drop(opened.send(Err(self.explain(error)))),
         };
         *lock(&self.shared.open) =
@@ -143,12 +148,22 @@ impl Keeper {
         while !outboxes.values().all(|outbox| outbox.is_idle()) && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
         }
+        // Zenoh 1.10 panics over any declaration that still stands if a link ends while it closes.
+        drop((subscribers, announcement));
         if let Err(error) = session.close().wait() {
             tracing::debug!("Zenoh did not close cleanly: {error}");
         }
+        drop(closed);
+        // If its routing task held the last handle, that task would wait 5 s for itself, on one of
+        // the 50 threads without which no session of this process can connect.
+        thread::sleep(ROUTES_READY * 3);
+        drop(session);
     }
 
-    fn open(&self, announcement: &mut Announcement) -> zenoh::Result<Session> {
+    fn open(
+        &self,
+        announcement: &mut Announcement,
+    ) -> zenoh::Result<(Session, [Subscriber<()>; 2])> {
         let session = self.router.open()?;
         let keys = &self.shared.keys;
 
@@ -159,7 +174,7 @@ impl Keeper {
             }
         };
         let frames = session.declare_subscriber(keys.frames(&keys.me, "*"));
-        frames.callback(on_frame).background().wait()?;
+        let frames = frames.callback(on_frame).wait()?;
 
         let (shared, keeper) = (self.shared.clone(), thread::current());
         let (me, patience) = (self.topology.me.clone(), self.router.patience);
@@ -174,10 +189,10 @@ impl Keeper {
             }
         };
         let tokens = session.liveliness().declare_subscriber(keys.presence("*", "*"));
-        tokens.history(true).callback(on_token).background().wait()?;
+        let tokens = tokens.history(true).callback(on_token).wait()?;
 
         announcement.renew(&session, keys)?;
-        Ok(session)
+        Ok((session, [frames, tokens]))
     }
 
     /// Zenoh's errors are prose with source lines in it, so the usual cause is tried afresh.

@@ -50,10 +50,7 @@ impl Transport for Zenoh {
 
         let (tell_opened, opened) = oneshot::channel();
         let (tell_closed, closed) = oneshot::channel::<()>();
-        let keep = move || {
-            keeper.run(tell_opened);
-            drop(tell_closed);
-        };
+        let keep = move || keeper.run(tell_opened, tell_closed);
         let no_thread = |why: String| {
             TransportError::new(
                 format!("Zenoh did not start: {why}"),

@@ -1,6 +1,7 @@
 //! Addresses, over Zenoh and QUIC.
 
 use std::net::{TcpListener, UdpSocket};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rhea_system_tests::carrier::Carrier;
 
@@ -93,4 +94,28 @@ async fn a_relay_with_no_path_is_passed_over() {
         a.meet(&first).await;
         a.meet(&b).await;
     }
+}
+
+#[tokio::test]
+async fn zenoh_does_not_panic_when_both_ends_close_at_once() {
+    static PANICKED: AtomicBool = AtomicBool::new(false);
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let in_zenoh = panic.location().is_some_and(|at| at.file().contains("/zenoh-"));
+        PANICKED.fetch_or(in_zenoh, Ordering::SeqCst);
+        report(panic);
+    }));
+    let carrier = Carrier::zenoh();
+    for micros in (0..3000).step_by(100) {
+        let config = carrier.config(&["hub"], &["a"]);
+        let hub = End::open(&carrier, &config, "hub").await;
+        let a = End::open(&carrier, &config, "a").await;
+        a.meet(&hub).await;
+        // The gap sweeps across the race.
+        tokio::join!(hub.connection.close(), async {
+            std::thread::sleep(std::time::Duration::from_micros(micros));
+            a.connection.close().await;
+        });
+    }
+    assert!(!PANICKED.load(Ordering::SeqCst));
 }

@@ -3,6 +3,7 @@
 mod chain;
 mod measure;
 mod table;
+mod transport;
 
 use std::process::ExitCode;
 
@@ -13,7 +14,12 @@ use table::Table;
 
 type Benchmark = fn(&mut Table);
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("chain", chain::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("chain", chain::run),
+    ("zenoh", transport::zenoh),
+    ("quic", transport::quic),
+    ("mqtt", transport::mqtt),
+];
 
 /// Runs Rhea beside its peers. Build with --release, and keep the machine otherwise idle.
 #[derive(Parser)]

@@ -1,5 +1,6 @@
 //! The `sensors` example, run as a user runs it.
 
+mod faults;
 mod messages;
 mod naive;
 mod real_files;

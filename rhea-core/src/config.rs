@@ -240,8 +240,10 @@ pub struct Limits {
     pub max_queue_bytes: usize,
     /// The most keys in one node's state.
     pub max_keys: usize,
-    /// The most items, open windows or inner streams that one node holds.
+    /// The most items or open windows that one node holds.
     pub max_held: usize,
+    /// The most inner streams that one node runs at once.
+    pub max_inner_streams: usize,
     /// How long a stop may take to deliver what was emitted.
     pub stop_deadline: Duration,
 }
@@ -255,6 +257,7 @@ impl Default for Limits {
             max_queue_bytes: 256 << 20,
             max_keys: 1_000_000,
             max_held: 10_000_000,
+            max_inner_streams: 100_000,
             stop_deadline: Duration::from_secs(10),
         }
     }

@@ -30,6 +30,7 @@ pub use data::{Data, Key};
 pub use error::{Error, Result};
 pub use event_time::EventTime;
 pub use keyed::Keyed;
+pub use ops::{Local, Notice, Sender};
 pub use stream::{Stream, Terminal};
 pub use time::{Clock, Moment, Progress, Timestamp, VirtualClock, hours, millis, minutes, secs};
 pub use window::{Window, Windowed};

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::queue::{Load, Queue};
-use super::slot::{Phase, Retired, Run, Setup, Slot};
+use super::slot::{Phase, Run, Setup, Slot};
 use super::wire::{Reading, Side, Wire};
 use super::{Demand, Environment, Executor, Pipe};
+use crate::Progress;
 use crate::batch::Batch;
 use crate::config::{Delivery, Limits};
-use crate::graph::{Analysis, Edge, FlowGraph, Node, NodeId, Port};
+use crate::graph::{Analysis, Edge, FlowGraph, NodeId};
 use crate::operator::NodeInfo;
 use crate::status::Counters;
-use crate::{Progress, Result};
 
 /// Arrival time advances no more often than this, whatever a window asks for.
 const SHORTEST_TICK: Duration = Duration::from_millis(1);
@@ -113,7 +113,8 @@ impl<'a> Blueprint<'a> {
             ids.iter().flatten().filter_map(|id| slot_of.get(id).copied()).collect()
         };
         let step = self.analysis.time_step(id);
-        let ticks = self.graph.inputs(id).is_empty() && !node.traits.sets_time;
+        let ticks =
+            self.graph.inputs(id).is_empty() && !node.traits.sets_time && !node.traits.nests;
         let (name, counters) = (node.name.clone(), self.counters(id));
         let setup = Setup {
             info: NodeInfo {
@@ -123,6 +124,7 @@ impl<'a> Blueprint<'a> {
                 timed: step.is_some(),
                 time_step: step,
                 fresh: self.analysis.is_behind_shedding(id),
+                arrival_times: self.analysis.has_arrival_times(id),
                 input_count: self.graph.inputs(id).len(),
             },
             factory: node.factory.clone(),
@@ -165,24 +167,5 @@ impl<'a> Blueprint<'a> {
             from,
             to,
         }
-    }
-}
-
-impl Executor {
-    /// An executor for `port` and all upstream of it, and the pipe where its items come out.
-    /// This is how an operator runs a stream that was built at run time.
-    pub fn nested(port: &Port, environment: &Environment) -> Result<(Self, Pipe)> {
-        let reader = Port::new(Node::new("reader", || Retired), vec![port.clone()]);
-        let graph = FlowGraph::new([&reader])?;
-        let reader = graph.ids().last().expect("the reader is the graph's last node");
-        let mut blueprint = Blueprint::new(&graph, environment);
-        let executor = blueprint.executor(&graph.ids().filter(|&id| id != reader).collect());
-        Ok((executor, blueprint.pipe(graph.inputs(reader)[0])))
-    }
-
-    /// Adds the drops, late items and rejects of its nodes since the last call to `counters`, so
-    /// that those of a nested executor show at the node around it.
-    pub(crate) fn pass_losses_to(&self, counters: &Counters) {
-        self.slots.iter().for_each(|slot| slot.setup.info.counters.move_losses_to(counters));
     }
 }

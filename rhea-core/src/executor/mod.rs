@@ -4,6 +4,7 @@ mod build;
 mod cycle;
 mod demand;
 mod emit;
+mod nested;
 mod pipe;
 mod queue;
 mod slot;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 pub use build::Blueprint;
+pub(crate) use nested::{Detached, Nested, Turn};
 pub use pipe::{Demand, Pipe};
 pub use queue::{End, Message};
 use slot::{Phase, Slot};

@@ -80,6 +80,7 @@ impl Executor {
             now.set(Some(moment));
             run.item_time = self.environment.clock.arrival(moment);
         }
+        run.control.stopping = self.stopping;
         let mut time = run.item_time.max(run.sent.time);
         if setup.info.timed && time == Timestamp::MIN {
             time = self.environment.clock.arrival(self.environment.clock.now());
@@ -238,8 +239,7 @@ impl Executor {
             inputs().any(|(input, wire)| wire.reading == reading && operator.wants(input))
         };
         let exhausted = inputs().all(|(_, wire)| wire.reading != Reading::Open);
-        let cut_off = wants(Reading::Stopped) || (setup.traits.nests && self.stopping);
-        let starved = cut_off && !wants(Reading::Open) && !run.control.paused;
+        let starved = wants(Reading::Stopped) && !wants(Reading::Open) && !run.control.paused;
         if !exhausted && !starved {
             return false;
         }

@@ -59,7 +59,7 @@ pub struct Traits {
     pub absorbs: bool,
     /// It drops items while its consumers are busy, so the queues downstream are kept short.
     pub sheds: bool,
-    /// It runs streams of its own, which a stop must reach even while it takes no input.
+    /// It runs streams that are built at run time, and its time follows theirs.
     pub nests: bool,
     /// It restarts its upstream, which must therefore be its own and in its fragment.
     pub restarts_input: bool,

@@ -28,6 +28,8 @@ pub(crate) struct NodeInfo {
     pub time_step: Option<Duration>,
     /// Whether a node upstream drops items rather than let them grow stale in a queue.
     pub fresh: bool,
+    /// Whether the times of its items are those of their arrival.
+    pub arrival_times: bool,
     pub input_count: usize,
 }
 
@@ -41,6 +43,8 @@ pub(crate) struct Control {
     pub waiting: bool,
     pub watch_cycle: bool,
     pub restart_input: bool,
+    /// Set by the executor once it has been told to stop.
+    pub stopping: bool,
     /// The time of the last item taken, if the operator left a batch part-way.
     pub taken_time: Option<Timestamp>,
     pub open: Vec<usize>,

@@ -2,39 +2,68 @@
 
 mod abreast;
 mod ahead;
+mod any;
+mod apply;
+mod cache;
+mod channel;
+mod chunks;
 mod concat;
 mod create;
 mod debounce;
+mod defer;
 mod delay;
 mod distinct;
 mod feedback;
 mod filter;
+mod flat_map;
+mod flatten;
+mod fold;
+mod for_each;
 mod from_iter;
+mod from_stream;
+mod inner_set;
+mod inspect;
 mod interval;
 mod latest;
 mod map;
+mod map_async;
+mod materialize;
 mod merge;
+mod merge_map;
 mod merge_sorted;
+mod overload;
+mod race;
+mod repeat;
+mod retry;
 mod sample;
 mod scan;
 mod sink;
 mod skip;
+mod sorted;
 mod source;
+mod start_with;
 mod take;
+mod take_last;
+mod take_while;
 mod throttle;
 mod ticks;
 mod timeout;
+mod together;
+mod try_map;
 mod until;
 mod zip;
 
+pub use channel::Sender;
 pub use filter::Predicate;
 pub use map::Mapping;
 pub(crate) use map::map_node;
+pub use materialize::Notice;
 pub(crate) use merge::Forward;
 pub use sink::{OnStop, Sink, SinkWriter};
 pub use skip::SkipCount;
 pub use source::{Read, Reject, Source, SourceInfo, SourceReader, SourceStream};
 pub use take::TakeCount;
+pub use together::Local;
 #[allow(unused_imports)]
 pub(crate) use {
     debounce::Debounce, delay::Delay, distinct::DistinctUntilChanged, interval::with_period,

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::batch::Batch;
-use crate::{Result, Timestamp};
+use crate::operator::Output;
+use crate::{Data, Result, Timestamp};
 
 /// The items that an operator holds, first in first out.
 #[derive(Clone)]
@@ -86,6 +87,30 @@ impl<T> Backlog<T> {
         T: 'static,
     {
         batch.drain_timed().for_each(|(item, time)| self.push(item, time));
+    }
+
+    /// Emits items from the front, with their times, while the batch has room.
+    pub(crate) fn emit(&mut self, out: &mut Output<'_, T>)
+    where
+        T: Data,
+    {
+        while !out.is_full()
+            && let Some((item, time)) = self.pop()
+        {
+            out.push_at(item, time);
+        }
+    }
+
+    /// Takes every item out.
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = (T, Timestamp)> {
+        self.first = self.end();
+        self.earliest.clear();
+        self.entries.drain(..)
+    }
+
+    /// The time of the item at the back.
+    pub(crate) fn last_time(&self) -> Option<Timestamp> {
+        self.entries.back().map(|(_, time)| *time)
     }
 
     fn end(&self) -> u64 {

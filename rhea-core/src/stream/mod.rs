@@ -34,6 +34,18 @@ impl<T> Clone for Stream<T> {
     }
 }
 
+impl<T> AsRef<Port> for Stream<T> {
+    fn as_ref(&self) -> &Port {
+        &self.port
+    }
+}
+
+impl AsRef<Port> for Terminal {
+    fn as_ref(&self) -> &Port {
+        &self.port
+    }
+}
+
 impl<T> From<&Stream<T>> for Stream<T> {
     fn from(stream: &Stream<T>) -> Self {
         stream.clone()

@@ -1,6 +1,6 @@
 //! Drives one stream on a virtual clock, and records what comes out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Wake, Waker};
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::executor::{Blueprint, End, Environment, Executor, Message, Pipe, Step};
-use crate::graph::{FlowGraph, Node, Port};
+use crate::graph::{FlowGraph, Node, NodeId, Port};
 use crate::ops::Forward;
 use crate::state::Saved;
 use crate::status::{Counters, NodeStatus};
@@ -47,7 +47,7 @@ impl<T> Recording<T> {
 /// One stream, running in one fragment on a virtual clock that starts at the Unix epoch.
 pub struct Harness<T> {
     executor: Executor,
-    output: Pipe,
+    output: Option<Pipe>,
     clock: Arc<VirtualClock>,
     woken: Arc<Woken>,
     nodes: Vec<(String, &'static str, Arc<Counters>)>,
@@ -77,22 +77,26 @@ impl<T: Data> Harness<T> {
     pub fn with_config(stream: &Stream<T>, config: &Config) -> Result<Self> {
         let reader = Port::new(Node::new("reader", || Forward), vec![stream.port().clone()]);
         let graph = FlowGraph::new([&reader])?;
-        let mut members: std::collections::BTreeSet<_> = graph.ids().collect();
-        let reader = members.pop_last().expect("the reader is the graph's last node");
+        Ok(Self::of_graph(&graph, graph.ids().last(), config))
+    }
+
+    /// Runs all of `graph` but its `reader`, whose input it records.
+    pub(super) fn of_graph(graph: &FlowGraph, reader: Option<NodeId>, config: &Config) -> Self {
+        let members: BTreeSet<_> = graph.ids().filter(|id| Some(*id) != reader).collect();
         let clock = Arc::new(VirtualClock::default());
         let environment = Environment::new(clock.clone(), config);
-        let mut blueprint = Blueprint::new(&graph, &environment);
+        let mut blueprint = Blueprint::new(graph, &environment);
         let nodes = members
             .iter()
             .map(|&id| (graph[id].name.clone(), graph[id].op, blueprint.counters(id)));
-        Ok(Self {
+        Self {
             nodes: nodes.collect(),
             executor: blueprint.executor(&members),
-            output: blueprint.pipe(graph.inputs(reader)[0]),
+            output: reader.map(|reader| blueprint.pipe(graph.inputs(reader)[0])),
             clock,
             woken: Arc::default(),
             recording: Recording { items: Vec::new(), end: None },
-        })
+        }
     }
 
     /// Runs until `elapsed` has passed since the start, and all that is due then has happened.
@@ -133,6 +137,11 @@ impl<T: Data> Harness<T> {
         }
     }
 
+    /// How many items are held by nodes or queued between them, to check that memory is flat.
+    pub fn held(&self) -> usize {
+        self.executor.held()
+    }
+
     /// The virtual clock, whose wall time a test may set.
     pub fn clock(&self) -> &VirtualClock {
         &self.clock
@@ -157,7 +166,9 @@ impl<T: Data> Harness<T> {
         loop {
             let step = self.executor.run(&waker);
             let elapsed = self.clock.now().since(Moment::START);
-            while let Some(message) = self.output.receive(Waker::noop()) {
+            while let Some(message) =
+                self.output.as_ref().and_then(|pipe| pipe.receive(Waker::noop()))
+            {
                 match message {
                     Message::Items(mut batch) => {
                         let items = batch.parts::<T>().0.drain(..);
@@ -168,7 +179,11 @@ impl<T: Data> Harness<T> {
                 }
             }
             match step {
-                Step::Done => return None,
+                Step::Done => {
+                    let end = self.executor.error().cloned().map_or(End::Complete, End::Error);
+                    self.recording.end.get_or_insert((elapsed, end));
+                    return None;
+                }
                 Step::Wait(next) if !self.woken.0.swap(false, SeqCst) => return next,
                 Step::Wait(_) | Step::Again => {}
             }

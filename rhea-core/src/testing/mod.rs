@@ -10,8 +10,10 @@ pub use script::Script;
 
 use std::time::Duration;
 
+use crate::config::Config;
 use crate::executor::End;
-use crate::{Data, Error, Stream};
+use crate::graph::FlowGraph;
+use crate::{Data, Error, Result, Stream, Terminal};
 
 /// The items of a stream that completes. Panics if it fails, or if it waits for ever.
 #[track_caller]
@@ -32,10 +34,22 @@ pub fn timed<T: Data>(stream: &Stream<T>) -> Vec<(Duration, T)> {
 /// Why a stream is refused or fails. Panics if it does neither.
 #[track_caller]
 pub fn failure<T: Data>(stream: &Stream<T>) -> Error {
-    let harness = Harness::with_config(stream, &crate::config::Config::default());
+    let harness = Harness::with_config(stream, &Config::default());
     match harness.map(|mut harness| harness.run_to_end().recording().end) {
         Err(error) | Ok(Some((_, End::Error(error)))) => error,
         Ok(_) => panic!("the stream did not fail"),
+    }
+}
+
+/// Runs a stream into its sink, and returns the error that reached it. Panics if it waits for ever.
+#[track_caller]
+pub fn run(sink: &Terminal) -> Result<()> {
+    let mut harness =
+        Harness::<()>::of_graph(&FlowGraph::new([sink.port()])?, None, &Config::default());
+    match harness.run_to_end().recording().end {
+        Some((_, End::Error(error))) => Err(error),
+        Some(_) => Ok(()),
+        None => panic!("the stream did not end"),
     }
 }
 

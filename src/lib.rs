@@ -40,3 +40,7 @@ pub mod prelude {
     pub use crate::{Delivery, Flow, Leave as _, Stream, Timestamp, hours, millis, minutes, secs};
     pub use crate::{Keyed, Window, Windowed, agg};
 }
+
+#[cfg(all(doctest, feature = "files"))]
+#[doc = include_str!("../docs/files.md")]
+struct FilesPage;

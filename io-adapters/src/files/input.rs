@@ -43,9 +43,7 @@ impl Input {
             if about.is_dir() {
                 return Err(Fault::fatal("it is a directory", "name one of the files in it"));
             }
-            // A bar would be torn apart by results that go to the same terminal.
-            let visible = io::stderr().is_terminal() && !io::stdout().is_terminal();
-            if show_progress && visible && about.is_file() {
+            if show_progress && io::stderr().is_terminal() && about.is_file() {
                 Box::new(progress_bar(about.len()).wrap_read(file))
             } else {
                 Box::new(file)

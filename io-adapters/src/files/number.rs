@@ -108,6 +108,17 @@ fn narrowed(cell: &str) -> Cow<'_, str> {
     }
 }
 
+/// `cell` as Rust reads numbers, if it needs no other cell to settle its decimal mark.
+pub(super) fn plain_alone(cell: &str) -> Option<String> {
+    let (cell, mut plain) = (narrowed(cell), String::new());
+    let decimal = match shows(&cell) {
+        Shows::Nothing => Decimal::Point,
+        Shows::Mark(mark) => mark,
+        Shows::Either(_) => return None,
+    };
+    rewrite(&cell, decimal, &mut plain).map(|()| plain)
+}
+
 /// Reads the numbers of one column.
 #[derive(Clone, Default)]
 pub(super) struct Numbers {

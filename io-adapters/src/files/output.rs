@@ -1,14 +1,19 @@
 //! Writes bytes to a file or standard output, compressed or not.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+const ERASE_LINE: &[u8] = b"\r\x1b[2K";
+
 enum Target {
-    Stdout,
+    Stdout {
+        /// A progress bar may be on the line where results go.
+        shares_terminal: bool,
+    },
     Plain(File),
     Gzip(GzEncoder<File>),
 }
@@ -41,7 +46,11 @@ impl Output {
     fn target(&mut self) -> io::Result<&mut Target> {
         let target = match self.target.take() {
             Some(target) => target,
-            None if self.path.as_os_str() == "-" => Target::Stdout,
+            None if self.path.as_os_str() == "-" => Target::Stdout {
+                shares_terminal: io::stdout().is_terminal()
+                    && io::stderr().is_terminal()
+                    && std::env::var("TERM").is_ok_and(|term| term != "dumb"),
+            },
             None if self.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz")) => {
                 Target::Gzip(GzEncoder::new(File::create(&self.path)?, Compression::default()))
             }
@@ -52,7 +61,10 @@ impl Output {
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self.target()? {
-            Target::Stdout => io::stdout().write_all(bytes),
+            Target::Stdout { shares_terminal: true } => {
+                io::stdout().write_all(&[ERASE_LINE, bytes].concat())
+            }
+            Target::Stdout { .. } => io::stdout().write_all(bytes),
             Target::Plain(file) => file.write_all(bytes),
             Target::Gzip(gzip) => gzip.write_all(bytes),
         }
@@ -61,7 +73,7 @@ impl Output {
     /// Makes what was written readable to others.
     pub(super) fn flush(&mut self) -> io::Result<()> {
         match &mut self.target {
-            Some(Target::Stdout) => io::stdout().flush(),
+            Some(Target::Stdout { .. }) => io::stdout().flush(),
             Some(Target::Gzip(gzip)) => gzip.flush(),
             Some(Target::Plain(_)) | None => Ok(()),
         }

@@ -36,7 +36,9 @@ impl<T: Data> Source for FileSource<T> {
     fn info(&self) -> SourceInfo {
         // One name for every format, since machines must agree on it.
         let mut info = SourceInfo::replayable("read");
-        (info.live, info.hints.rate) = (self.reader.input.is_stdin(), self.reader.rate);
+        info.live = self.reader.input.is_stdin();
+        // Placement prices all trickles alike, and would no longer prefer results to rows.
+        info.hints.rate = self.reader.rate.map(|rate| rate.max(1.0));
         info
     }
 

@@ -41,6 +41,9 @@ fn common_spellings_give_the_same_instant() {
         "1711893900000000",
         "1711893900000000000",
         "1.7118939E+12",
+        "1,711,893,900.0",
+        "1.711.893.900.000",
+        "1\u{a0}711\u{a0}893\u{a0}900,0",
     ] {
         // The second row takes the path that remembers the date.
         assert_eq!(shown(&times(&[cell, cell])), ["2024-03-31T14:05:00Z"; 2], "{cell}");

@@ -14,6 +14,7 @@ use self::epoch::{DAY, Number, SECOND};
 use self::spelling::{Clock, ORDERS, Spelling};
 use self::zone::LocalTimes;
 use super::fault::{Fault, quoted};
+use super::number::plain_alone;
 use super::options::Reader;
 use super::rows::Rows;
 use super::split::trim;
@@ -145,7 +146,13 @@ impl Guess {
         rows: &impl Rows,
         columns: TimeColumns,
     ) -> Result<Option<Stated>, Fault> {
-        let Some(spelling) = Spelling::parse(text) else { return Ok(None) };
+        let Some(spelling) = Spelling::parse(text) else {
+            // A spreadsheet may have put separators between an epoch number's thousands.
+            let is_epoch = columns.second.is_none() && self.numbers != Some(Numbers::Dates);
+            let number = plain_alone(text).and_then(|it| Number::parse(&it)).filter(|_| is_epoch);
+            let number = number.filter(|number| !number.may_be_serial());
+            return Ok(number.map(|number| Stated::instant(number.epoch_by_size())));
+        };
         let allowed = match self.orders {
             Some(orders) => orders,
             None if spelling.needs_order() => *self.orders.insert(decide_orders(rows, columns)?),

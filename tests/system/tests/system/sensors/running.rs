@@ -16,7 +16,7 @@ fn with_no_arguments_it_shows_the_plan_the_results_and_the_saving() {
 
 #[test]
 fn the_window_is_planned_beside_the_source_and_no_file_is_needed_for_that() {
-    for flags in ["", "--slide 1s", "--rate 1", "--rate 10000000"] {
+    for flags in ["", "--slide 1s", "--rate 0.001", "--rate 10000000"] {
         let exit = Site::new().run(&format!("{FLAGS} {flags} --explain=json"));
         let plan: Value = serde_json::from_str(&exit.assert(0, &[]).stdout).unwrap();
         for node in plan["nodes"].as_array().unwrap() {

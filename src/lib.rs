@@ -38,7 +38,7 @@ pub mod prelude {
     pub use crate::files;
     pub use crate::ops::Sink as _;
     pub use crate::{Delivery, Flow, Leave as _, Stream, Timestamp, hours, millis, minutes, secs};
-    pub use crate::{Keyed, Window, Windowed, agg};
+    pub use crate::{Keyed, Window, Windowed, Within, agg};
 }
 
 #[cfg(all(doctest, feature = "files"))]

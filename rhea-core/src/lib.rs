@@ -3,6 +3,7 @@
 //! Programs use it through the `rhea` crate.
 
 pub mod agg;
+mod align;
 pub mod batch;
 pub mod cluster;
 pub mod codec;
@@ -26,10 +27,11 @@ pub mod testing;
 mod time;
 pub mod window;
 
+pub use align::Within;
 pub use data::{Data, Key};
 pub use error::{Error, Result};
 pub use event_time::EventTime;
-pub use keyed::Keyed;
+pub use keyed::{Clip, Keyed, Presence};
 pub use ops::{Local, Notice, Sender};
 pub use stream::{Stream, Terminal};
 pub use time::{Clock, Moment, Progress, Timestamp, VirtualClock, hours, millis, minutes, secs};

@@ -30,6 +30,15 @@ pub const fn hours(n: u64) -> Duration {
     minutes(n.saturating_mul(60))
 }
 
+/// The least span of time.
+pub(crate) const INSTANT: Duration = Duration::from_nanos(1);
+
+/// The step by which arrival time should advance, to notice that `span` has passed.
+pub(crate) fn tick_of(span: Duration) -> Duration {
+    // Whole milliseconds keep the step that it has in common with a window's from being tiny.
+    millis(u64::try_from(span.as_millis() / 10).unwrap_or(u64::MAX).max(1))
+}
+
 /// A duration as people write it, such as `10m` or `1s 500ms`.
 pub(crate) fn readable(duration: Duration) -> String {
     format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX))

@@ -12,11 +12,11 @@ use std::time::Duration;
 use per_key::PerKey;
 use per_stream::PerStream;
 use stamp::{LATE, REJECTS, Rules, Stamper, TimesOf};
-pub(crate) use upstream::known_lateness;
+pub(crate) use upstream::{has_arrival_times, known_lateness};
 
 use crate::graph::{Factory, Node, Port};
 use crate::keyed::Entry;
-use crate::time::readable;
+use crate::time::{readable, tick_of};
 use crate::{Data, Error, Key, Keyed, Stream, Timestamp};
 
 /// A stream whose items have their own times. It dereferences to that stream, `S`: a [`Stream`] or
@@ -129,7 +129,7 @@ impl<S: Clone, T: Data> EventTime<S, T> {
             );
         }
         if upstream::is_live_in_arrival_time(&port.inputs()[0]) {
-            port.node().traits.reads_time = Some(stamp::tick_of(quiet));
+            port.node().traits.reads_time = Some(tick_of(quiet));
             change(port, |rules| rules.idle_after = Some(quiet));
         }
         self.declare("idle_after", quiet)
@@ -168,6 +168,12 @@ impl<T> From<EventTime<Self, T>> for Stream<T> {
 impl<T> From<&EventTime<Self, T>> for Stream<T> {
     fn from(timed: &EventTime<Self, T>) -> Self {
         timed.stream.clone()
+    }
+}
+
+impl<K, T> From<EventTime<Self, T>> for Keyed<K, T> {
+    fn from(timed: EventTime<Self, T>) -> Self {
+        timed.stream
     }
 }
 

@@ -6,6 +6,7 @@ use super::stamp::{self, Stamper};
 use crate::batch::Batch;
 use crate::operator::{Context, RawOperator};
 use crate::state::State;
+use crate::time::tick_of;
 use crate::{Data, Progress, Result, Timestamp};
 
 pub(super) struct PerStream<T> {
@@ -91,7 +92,7 @@ impl<T: Data> RawOperator for PerStream<T> {
         let since = *self.quiet_since.get_or_insert_with(|| {
             // The first tick is the source's start rounded down, and its clock may not be ours.
             let now = cx.environment().clock.arrival(cx.now());
-            now.clamp(tick.time, tick.time + stamp::tick_of(idle_after))
+            now.clamp(tick.time, tick.time + tick_of(idle_after))
         });
         self.idle_for = Some(tick.time.since(since)).filter(|quiet| *quiet >= idle_after);
         Ok(())

@@ -24,12 +24,6 @@ pub(super) struct Rules {
     pub reject_ahead: Option<Duration>,
 }
 
-/// How often the sources say that time has passed, for an input that is idle after `quiet`.
-pub(super) fn tick_of(quiet: Duration) -> Duration {
-    // Whole milliseconds keep the step that it has in common with a window's from being tiny.
-    Duration::from_millis(u64::try_from(quiet.as_millis() / 10).unwrap_or(u64::MAX).max(1))
-}
-
 /// The part of `event_time` that is the same per stream and per key.
 pub(super) struct Stamper<R> {
     times_of: TimesOf<R>,

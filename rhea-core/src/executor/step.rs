@@ -133,12 +133,15 @@ impl Executor {
     }
 
     fn deliver(&mut self, slot: usize, input: usize, waker: &Waker) {
-        let Slot { setup, run, .. } = &mut self.slots[slot];
+        let Slot { setup, operator, run, .. } = &mut self.slots[slot];
         run.next_input = (input + 1) % setup.inputs.len();
         let wire = &mut self.wires[setup.inputs[input]];
         match wire.queue.pop() {
             Some(Message::Items(batch)) => return self.deliver_items(slot, input, batch, waker),
-            Some(Message::Time(progress)) => wire.progress = progress,
+            Some(Message::Time(progress)) => {
+                wire.progress = progress;
+                operator.on_input_time(input, progress);
+            }
             Some(Message::End(End::Stop)) => wire.reading = Reading::Stopped,
             Some(Message::End(end)) => {
                 wire.reading = Reading::Ended;

@@ -1,13 +1,24 @@
 //! Streams whose items have keys.
 
+mod apply;
+mod around;
+mod copies;
+mod remember;
+mod silence;
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
+pub use around::Clip;
 use serde::{Deserialize, Serialize};
+pub use silence::Presence;
 
 use crate::batch::{Batch, ItemType};
-use crate::graph::{Node, Port};
+use crate::graph::{Node, Port, common_step};
 use crate::ops::map_node;
 use crate::stream::node_settings;
+use crate::time::readable;
 use crate::{Data, Key, Stream};
 
 /// A stream whose items each have a key. Windows, state and timers behind it work per key.
@@ -100,7 +111,7 @@ impl<K: Key, T: Data> Keyed<K, T> {
     }
 
     /// Has the operators that follow forget a key once it has had no item for `time_to_live`, in
-    /// item time. Its next item then starts afresh. Windows need none: they keep only what is open.
+    /// item time. Its next item then starts afresh. Windows keep only what is open, and ignore it.
     pub fn time_to_live(&self, time_to_live: Duration) -> Self {
         Self { time_to_live: Some(time_to_live), ..self.clone() }
     }
@@ -161,6 +172,15 @@ impl<K: Key, T: Data> Keyed<K, T> {
             Entry::Item(key, item) => f(key, item),
             Entry::Tick(_) => unreachable!("ticks are filtered out wherever there can be any"),
         }))
+    }
+
+    /// [`then`](Self::then) for a node that keeps state by key, and so obeys the time to live.
+    fn stateful<U: Data>(&self, mut node: Node) -> Keyed<K, U> {
+        let Some(span) = self.time_to_live else { return self.then(node) };
+        let step = node.traits.reads_time.map_or(span, |step| common_step(step, span));
+        node.traits.reads_time = Some(step);
+        let node = node.refuse_if(span.is_zero(), "its time to live is zero", "give a longer one");
+        self.then(node).parameter("time_to_live", readable(span))
     }
 
     /// The keyed stream of a new node that has this stream as its only input, and keeps its time.

@@ -44,6 +44,9 @@ pub trait RawOperator: Send + 'static {
         end
     }
 
+    /// The time of one input has advanced. This serves to decide which input it wants.
+    fn on_input_time(&mut self, _input: usize, _progress: Progress) {}
+
     /// The time of its inputs together has advanced. Only called where times are carried.
     fn on_time(&mut self, _progress: Progress, _cx: &mut Context<'_>) -> Result<()> {
         Ok(())

@@ -64,8 +64,7 @@ pub use skip::SkipCount;
 pub use source::{Read, Reject, Source, SourceInfo, SourceReader, SourceStream};
 pub use take::TakeCount;
 pub use together::Local;
-#[allow(unused_imports)]
 pub(crate) use {
-    debounce::Debounce, delay::Delay, distinct::DistinctUntilChanged, interval::with_period,
-    sample::Sample, scan::Scan, throttle::Throttle, timeout::Timeout,
+    debounce::Debounce, delay::Delay, interval::with_period, sample::Sample, throttle::Throttle,
+    timeout::Timeout,
 };

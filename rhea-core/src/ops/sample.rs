@@ -93,13 +93,11 @@ impl RawOperator for SampleAny {
 
 /// The same one item at a time, to run for each key.
 #[derive(Clone)]
-#[allow(dead_code)]
 pub(crate) struct Sample<T> {
     ticks: Ticks,
     newest: Option<(T, Timestamp)>,
 }
 
-#[allow(dead_code)]
 impl<T> Sample<T> {
     pub fn new(period: Duration) -> Self {
         Self { ticks: Ticks::new(period), newest: None }

@@ -97,6 +97,14 @@ impl<K: Key, V> KeyedState<K, V> {
         self.values.iter()
     }
 
+    /// The keys that changed since the last call, for values that are saved by other means.
+    pub(crate) fn take_changed_keys(&mut self) -> BTreeSet<K> {
+        match self.changed.replace(Default::default()) {
+            Some(changed) => changed.into_iter().collect(),
+            None => self.keys(),
+        }
+    }
+
     pub(super) fn take_changes(
         &mut self,
         mut save: impl FnMut(&K, Option<&V>) -> Result<()>,

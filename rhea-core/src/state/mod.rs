@@ -1,15 +1,19 @@
 //! Operator state in a form that can be saved and restored.
 
+mod agenda;
 mod backlog;
 mod keyed;
+mod timeline;
 mod timers;
 
 use std::collections::BTreeMap;
 
+pub(crate) use agenda::Agenda;
 pub use backlog::Backlog;
 pub use keyed::KeyedState;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub(crate) use timeline::Timeline;
 pub use timers::Timers;
 
 use crate::codec::from_msgpack;

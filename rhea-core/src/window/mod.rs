@@ -1,10 +1,11 @@
 //! Windows: items grouped by time or by count, and summed up by an aggregate.
 
-mod agenda;
+mod counts;
 mod driver;
 mod fifo;
 mod grid;
 mod panes;
+mod sessions;
 mod shape;
 mod split;
 #[cfg(test)]
@@ -15,22 +16,22 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use counts::{Counts, Order};
 use driver::{Assigner, Driver, LATE};
 use grid::Grid;
 use panes::{Panes, Role, Share};
 use serde::{Deserialize, Serialize};
+use sessions::Sessions;
 use shape::Kind;
 pub use shape::Window;
 pub use split::Splittable;
 
 use crate::agg::Aggregate;
 use crate::batch::ItemType;
-use crate::event_time::known_lateness;
+use crate::event_time::{has_arrival_times, known_lateness};
 use crate::graph::{Factory, Node};
+use crate::time::tick_of;
 use crate::{Data, Key, Keyed, Stream, Timestamp};
-
-/// The least span of time. A result's time is its window's end less this.
-const INSTANT: Duration = Duration::from_nanos(1);
 
 /// The result of one window. Its time is the last instant of that window.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,15 +102,16 @@ impl<K: Key, T: Data> Windows<K, T> {
     #[track_caller]
     pub fn aggregate<A: Aggregate<T>>(&self, aggregate: A) -> WindowStream<K, A::Output, T> {
         let (window, aggregate) = (self.window, Arc::new(aggregate));
-        let (input, mut node) = match window.kind {
-            Kind::Time { size, slide } => {
-                (self.input.clone(), self.by_time(window.grid(size, slide), &aggregate))
-            }
+        let mut node = match window.kind {
+            Kind::Time { size, slide } => self.by_time(window.grid(size, slide), &aggregate),
+            Kind::Session { gap } => self.by_session(gap, aggregate.clone()),
+            Kind::Count { size, slide } => self.by_count(size, slide, aggregate.clone()),
         };
         node.params = format!("{window}: {}", aggregate.describe());
         node.fault = window.check().and_then(|()| aggregate.check()).err();
         node.hints.selectivity = Some(window.selectivity());
-        let results = input.entries.then(node.output::<Windowed<K, A::Output>>().output::<T>());
+        let results =
+            self.input.entries.then(node.output::<Windowed<K, A::Output>>().output::<T>());
         WindowStream { late: Stream::from_port(results.port().sibling(LATE)), results }
     }
 
@@ -131,6 +133,26 @@ impl<K: Key, T: Data> Windows<K, T> {
             });
         }
         node
+    }
+
+    #[track_caller]
+    fn by_session<A: Aggregate<T>>(&self, gap: Duration, aggregate: Arc<A>) -> Node {
+        let key_lateness = self.input.key_lateness;
+        let make = move || Sessions::<K, T, A>::new(aggregate.clone(), gap, key_lateness);
+        node(driven(known_lateness(self.input.port()), make), tick_of(gap))
+    }
+
+    #[track_caller]
+    fn by_count<A: Aggregate<T>>(&self, size: usize, slide: usize, aggregate: Arc<A>) -> Node {
+        let lateness = known_lateness(self.input.port());
+        let order = match self.input.key_lateness {
+            _ if lateness.or(self.input.key_lateness) == Some(Duration::ZERO) => Order::Arrival,
+            Some(lateness) => Order::KeyTime(lateness),
+            None if has_arrival_times(self.input.port()) => Order::Arrival,
+            None => Order::StreamTime,
+        };
+        let make = move || Counts::<K, T, A>::new(aggregate.clone(), size, slide, order);
+        node(driven(lateness, make), Duration::ZERO)
     }
 }
 

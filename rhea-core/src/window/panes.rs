@@ -4,16 +4,16 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::agenda::Agenda;
+use super::Windowed;
 use super::driver::{self, Assigner};
 use super::grid::{Bounds, Grid};
 use super::track::{Fired, Pane, Track};
-use super::{INSTANT, Windowed};
 use crate::agg::Aggregate;
 use crate::batch::Batch;
 use crate::keyed::Entry;
 use crate::operator::{Context, Output};
-use crate::state::{KeyedState, State};
+use crate::state::{Agenda, KeyedState, State};
+use crate::time::INSTANT;
 use crate::{Data, Error, Key, Result, Timestamp};
 
 /// What one input has of one key's pane: the number of items and their partial. Its time lies in

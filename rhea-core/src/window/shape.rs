@@ -26,6 +26,8 @@ pub struct Window {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Time { size: Duration, slide: Duration },
+    Session { gap: Duration },
+    Count { size: usize, slide: usize },
 }
 
 impl Window {
@@ -39,6 +41,25 @@ impl Window {
     /// the items between windows are in none.
     pub fn sliding(size: Duration, slide: Duration) -> Self {
         Self::of(Kind::Time { size, slide })
+    }
+
+    /// A window from an item until `gap` after the last that follows it by less than `gap`. Items
+    /// exactly `gap` apart are in two sessions.
+    pub fn session(gap: Duration) -> Self {
+        Self::of(Kind::Session { gap })
+    }
+
+    /// Windows of `size` items, taken by time and ties by arrival. Completion closes a shorter one.
+    ///
+    /// Its bounds are its first item's time and the instant after its last item's.
+    pub fn count(size: usize) -> Self {
+        Self::sliding_count(size, size)
+    }
+
+    /// After every `slide` items, a window of the last `size`, or of all while there are fewer.
+    /// Completion closes one more if items have come since.
+    pub fn sliding_count(size: usize, slide: usize) -> Self {
+        Self::of(Kind::Count { size, slide })
     }
 
     /// Starts tumbling or sliding windows later by `offset`: days from 06:00 UTC, say.
@@ -68,6 +89,13 @@ impl Window {
             Kind::Time { size, slide } if size.as_nanos() / slide.as_nanos() > MOST_OVERLAP => {
                 refuse("puts each item in over 10 million windows", "give it a longer slide")
             }
+            Kind::Session { gap: Duration::ZERO } => refuse("has no gap", "give it one above zero"),
+            Kind::Count { size, slide } if size == 0 || slide == 0 => {
+                refuse("has no items, or does not move", "give it a size and a slide above zero")
+            }
+            Kind::Session { .. } | Kind::Count { .. } if !self.offset.is_zero() => {
+                refuse("has no fixed start to shift", "remove `.offset(..)`")
+            }
             _ => Ok(()),
         }
     }
@@ -76,6 +104,8 @@ impl Window {
     pub(super) fn selectivity(&self) -> f64 {
         match self.kind {
             Kind::Time { slide, .. } => (0.1 / slide.as_secs_f64()).min(0.5),
+            Kind::Session { gap } => (0.02 / gap.as_secs_f64()).min(0.5),
+            Kind::Count { slide, .. } => 1.0 / slide.max(1) as f64,
         }
     }
 }
@@ -87,6 +117,9 @@ impl fmt::Display for Window {
             Kind::Time { size, slide } => {
                 write!(f, "sliding {} every {}", readable(size), readable(slide))
             }
+            Kind::Session { gap } => write!(f, "session {}", readable(gap)),
+            Kind::Count { size, slide } if size == slide => write!(f, "{size} items"),
+            Kind::Count { size, slide } => write!(f, "{size} items every {slide}"),
         }?;
         if self.offset.is_zero() { Ok(()) } else { write!(f, " offset {}", readable(self.offset)) }
     }

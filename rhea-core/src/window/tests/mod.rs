@@ -1,6 +1,11 @@
 //! Event time and windows together, through the public API.
 
+mod aggregates;
+mod limits;
+mod model;
 mod scenarios;
+mod split;
+mod time;
 
 use crate::executor::End;
 use crate::testing::{Harness, Script};

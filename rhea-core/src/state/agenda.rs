@@ -1,4 +1,4 @@
-//! Which keys have a window that ends when.
+//! Which keys have something due when. It is an index, rebuilt from saved state.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use crate::{Key, Timestamp};
 
 /// Hands out keys in order of (end, key). Many keys share an end, so noting one is a push, and they
 /// are sorted together when their time comes.
-pub(super) struct Agenda<K> {
+pub(crate) struct Agenda<K> {
     later: BTreeMap<Timestamp, Vec<K>>,
     /// The end that is being handed out, and its remaining keys, the last first.
     current: (Timestamp, Vec<K>),

@@ -3,7 +3,9 @@
 mod address;
 mod backoff;
 mod broker_url;
+mod outage;
 
 pub use address::Address;
 pub use backoff::Backoff;
 pub use broker_url::BrokerUrl;
+pub use outage::Outage;

@@ -7,6 +7,7 @@ mod emit;
 mod nested;
 mod pipe;
 mod queue;
+mod resources;
 mod slot;
 mod stall;
 mod step;
@@ -23,10 +24,11 @@ pub use build::Blueprint;
 pub(crate) use nested::{Detached, Nested, Turn};
 pub use pipe::{Demand, Pipe};
 pub use queue::{End, Message};
+pub use resources::Resources;
 use slot::{Phase, Slot};
 use wire::{Side, Wire};
 
-use crate::config::{Config, Limits, Links};
+use crate::config::{Config, Limits, Links, Mqtt};
 use crate::state::{Changes, Saved, State};
 use crate::{Clock, Error, Moment, Result};
 
@@ -40,12 +42,22 @@ pub struct Environment {
     pub limits: Limits,
     /// The default delivery, and its settings.
     pub links: Links,
+    /// The broker of MQTT sources and sinks that name none.
+    pub mqtt: Mqtt,
+    /// What its nodes share, such as connections.
+    pub resources: Resources,
 }
 
 impl Environment {
     /// The environment that `config` describes.
     pub fn new(clock: Arc<dyn Clock>, config: &Config) -> Self {
-        Self { clock, limits: config.limits.clone(), links: config.links.clone() }
+        Self {
+            clock,
+            limits: config.limits.clone(),
+            links: config.links.clone(),
+            mqtt: config.mqtt.clone(),
+            resources: Resources::default(),
+        }
     }
 }
 

@@ -7,15 +7,13 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::Output;
+use super::tally::count_rejected;
+use super::{Output, Tally};
 use crate::batch::Batch;
 use crate::config::Limits;
 use crate::executor::Environment;
 use crate::status::Counters;
 use crate::{Data, Moment, Timestamp};
-
-/// How many of a node's rejected items are logged. The rest are only counted.
-const LOGGED_REJECTS: u64 = 5;
 
 /// What stays the same about a node while it runs.
 pub(crate) struct NodeInfo {
@@ -209,12 +207,11 @@ impl Context<'_> {
 
     /// Counts a rejected item. The node's first few are logged, with `details`.
     pub fn count_rejected(&self, details: impl Display) {
-        match self.node.counters.rejected.add(1) {
-            0..LOGGED_REJECTS => tracing::warn!("node `{}` rejected {details}", self.name()),
-            LOGGED_REJECTS => {
-                tracing::warn!("node `{}`: further rejects are only counted", self.name())
-            }
-            _ => {}
-        }
+        count_rejected(&self.node.name, &self.node.counters, details);
+    }
+
+    /// A handle on the node's counters that outlives this call, for a writer or another thread.
+    pub fn tally(&self) -> Tally {
+        Tally::new(&self.node.name, &self.node.counters)
     }
 }

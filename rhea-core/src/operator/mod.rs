@@ -3,10 +3,12 @@
 mod context;
 mod output;
 mod raw;
+mod tally;
 mod typed;
 
 pub use context::Context;
 pub(crate) use context::{Control, NodeInfo};
 pub use output::Output;
 pub use raw::RawOperator;
+pub use tally::Tally;
 pub use typed::{Operator, Typed};

@@ -55,6 +55,11 @@ impl SourceInfo {
 
 /// An open [`Source`]. It is dropped when its stream ends or is no longer needed.
 pub trait SourceReader<T: Data>: Send + 'static {
+    /// Called once, before the first read, with the flow's [environment](Context::environment).
+    fn start(&mut self, _cx: &Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// Emits what is ready, up to [`Output::room`], without waiting for more.
     fn read(&mut self, out: &mut Output<'_, T>) -> Result<Read>;
 
@@ -168,7 +173,7 @@ struct Reading<S: Source> {
 
 impl<S: Source> RawOperator for Reading<S> {
     fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.reader = Some(self.source.open()?);
+        self.reader.insert(self.source.open()?).start(cx)?;
         cx.pause();
         Ok(())
     }

@@ -1,0 +1,21 @@
+//! What the nodes of one flow share on one machine.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// One value of each type, such as a pool of connections. Two flows never share one.
+#[derive(Clone, Default)]
+pub struct Resources(Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>);
+
+impl Resources {
+    /// The value of type `R`, which is made when first asked for.
+    pub fn get<R: Any + Default + Send + Sync>(&self) -> Arc<R> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = all.iter().find_map(|resource| resource.clone().downcast().ok());
+        found.unwrap_or_else(|| {
+            let made = Arc::<R>::default();
+            all.push(made.clone());
+            made
+        })
+    }
+}

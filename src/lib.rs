@@ -27,6 +27,14 @@ pub use registry::Registry;
 pub use rhea_core::config::Delivery;
 pub use rhea_core::status::Status;
 pub use rhea_core::*;
+#[cfg(feature = "mcap")]
+pub use rhea_io::mcap;
+#[cfg(any(feature = "mcap", feature = "ros1", feature = "ros2"))]
+pub use rhea_io::msgs;
+#[cfg(feature = "ros1")]
+pub use rhea_io::ros1;
+#[cfg(feature = "ros2")]
+pub use rhea_io::ros2;
 #[cfg(feature = "files")]
 pub use rhea_io::{Endpoint, files};
 pub use rhea_optimizers::{Planned, Savings};

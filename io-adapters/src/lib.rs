@@ -3,10 +3,20 @@
 mod endpoint;
 #[cfg(feature = "files")]
 pub mod files;
+#[cfg(feature = "mcap")]
+pub mod mcap;
 #[cfg(feature = "mqtt")]
 pub mod mqtt;
+#[cfg(any(feature = "mcap", feature = "ros1", feature = "ros2"))]
+pub mod msgs;
 #[doc(hidden)]
 pub mod net;
+#[cfg(any(feature = "ros1", feature = "ros2"))]
+mod ros;
+#[cfg(feature = "ros1")]
+pub mod ros1;
+#[cfg(feature = "ros2")]
+pub mod ros2;
 #[cfg(feature = "zenoh")]
 pub mod zenoh;
 

@@ -43,7 +43,11 @@ pub(crate) fn units(
             return Err(refusal(graph, &nodes, config));
         }
         let anchored = allowed.contains(&coordinator)
-            && nodes.iter().any(|&id| graph[id].traits.effect && !is_constrained(&graph[id]));
+            && nodes.iter().map(|&id| &graph[id]).any(|node| {
+                node.traits.effect
+                    && node.constraints.machine.is_none()
+                    && needed_skills(node, config).is_empty()
+            });
         if anchored {
             allowed = vec![coordinator];
         } else if allowed.iter().any(|&machine| distances.is_reachable(machines[machine].0)) {
@@ -100,12 +104,20 @@ pub(crate) fn is_constrained(node: &Node) -> bool {
     node.constraints.machine.is_some() || !node.constraints.skills.is_empty()
 }
 
+/// The skills that decide where `node` may run. Its adapter's counts only if a machine lists it.
+pub(crate) fn needed_skills<'a>(node: &'a Node, config: &Config) -> Vec<&'a str> {
+    let is_listed = |skill: &str| config.machines.values().any(|machine| machine.offers(skill));
+    let brought = node.hints.skill.filter(|_| !is_constrained(node));
+    let skills = node.constraints.skills.iter().map(String::as_str).chain(brought);
+    skills.filter(|&skill| Some(skill) != node.hints.skill || is_listed(skill)).collect()
+}
+
 fn suits(node: &Node, name: &str, config: &Config) -> bool {
     let machine = &config.machines[name];
     // With no configuration, the one machine stands for all that the program names.
     let stands_for_all = config.machines.len() == 1 && machine.offers(Machine::EVERY_SKILL);
     (stands_for_all || node.constraints.machine.as_ref().is_none_or(|pin| pin == name))
-        && node.constraints.skills.iter().all(|skill| machine.offers(skill))
+        && needed_skills(node, config).iter().all(|skill| machine.offers(skill))
 }
 
 fn refusal(graph: &FlowGraph, nodes: &[NodeId], config: &Config) -> Error {

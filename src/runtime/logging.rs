@@ -6,7 +6,8 @@ use tracing_subscriber::EnvFilter;
 
 /// The transports' own libraries are quiet, because Rhea reports their faults in the user's terms.
 /// The exception is a certificate that Zenoh refuses, of which only its own log tells.
-const DEFAULT_FILTER: &str = "info,zenoh=off,zenoh_link_tls=warn,quinn=off,rumqttc=off,rustls=off";
+const DEFAULT_FILTER: &str =
+    "info,zenoh=off,zenoh_link_tls=warn,quinn=off,rumqttc=off,rustdds=off,rustls=off";
 
 /// Installs a `tracing` subscriber that obeys `RUST_LOG`, unless there is one already.
 pub(super) fn install() {

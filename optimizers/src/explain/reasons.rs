@@ -8,7 +8,7 @@ use rhea_core::strategy::{Assignments, Survey};
 use crate::network::Network;
 use crate::placement::{machines_of, problem};
 use crate::solver::Problem;
-use crate::units::{Unit, is_constrained, quoted, units};
+use crate::units::{Unit, is_constrained, needed_skills, quoted, units};
 
 /// A reason for each node. It is worked out from the result, so it holds whichever pass placed.
 pub(super) fn reasons(
@@ -48,7 +48,7 @@ pub(super) fn reasons(
 /// The constraint that leaves `unit` no choice, if one does.
 fn reason(survey: Survey<'_>, unit: &Unit, leader: NodeId) -> Option<String> {
     let (node, machines) = (&survey.graph[leader], &survey.config.machines);
-    let skills = &node.constraints.skills;
+    let skills: Vec<_> = needed_skills(node, survey.config).into_iter().map(String::from).collect();
     let able = machines.values().filter(|machine| skills.iter().all(|skill| machine.offers(skill)));
     Some(match (unit.allowed.len(), able.count()) {
         _ if machines.len() == 1 => "the only machine".into(),
@@ -56,7 +56,7 @@ fn reason(survey: Survey<'_>, unit: &Unit, leader: NodeId) -> Option<String> {
         _ if unit.anchored => {
             "a source, sink or effect with no constraint runs on the coordinator".into()
         }
-        (1, 1) => format!("the only machine that offers {}", quoted(skills)),
+        (1, 1) => format!("the only machine that offers {}", quoted(&skills)),
         (1, _) => "the only machine that suits it and is reachable".into(),
         _ => return None,
     })

@@ -162,3 +162,16 @@ fn with_no_configuration_one_machine_stands_for_all() {
     let planned = plan(&round_trip(), &Config::default());
     assert_eq!(place(&planned, "work").machine, Config::ONLY_MACHINE);
 }
+
+#[test]
+fn an_adapter_runs_where_its_skill_is_listed_and_else_on_the_coordinator() {
+    let where_on = |machines: &[&str], constrain: fn(Terminal) -> Terminal| {
+        let publisher = constrain(sink(&numbers().on("edge")).name("publisher"));
+        publisher.port().node().hints.skill = Some("ros2");
+        place(&plan(&[publisher], &fleet(machines, &[])), "publisher").machine.clone()
+    };
+    assert_eq!(where_on(&["server", "edge", "robot:ros2"], |it| it), "robot");
+    assert_eq!(where_on(&["server", "edge", "robot"], |it| it), "server");
+    assert_eq!(where_on(&["server", "edge", "robot"], |it| it.needs("ros2")), "server");
+    assert_eq!(where_on(&["server", "edge", "robot:ros2"], |it| it.on("edge")), "edge");
+}

@@ -98,6 +98,9 @@ pub struct Hints {
     pub item_bytes: Option<f64>,
     /// CPU time for each item in.
     pub cost: Option<Duration>,
+    /// The skill that its adapter brings, such as `ros2`. Every machine built with the adapter
+    /// offers it, but a node with no constraint goes to one that lists it, if there is any.
+    pub skill: Option<&'static str>,
 }
 
 impl Node {

@@ -29,6 +29,11 @@ pub trait Sink<T: Data>: Send + Sync + 'static {
     /// Opens it, when the flow starts.
     fn open(&self) -> Result<Self::Writer>;
 
+    /// The [skill](crate::graph::Hints::skill) that its adapter brings.
+    fn skill(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Has `value` written last, on completion, error and stop alike: a robot's "halt", say.
     fn on_stop(self, value: T) -> OnStop<Self, T>
     where
@@ -128,6 +133,10 @@ impl<T: Data, S: Sink<T>> Sink<T> for OnStop<S, T> {
         let last = self.value.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Ok(WithLastItem { writer: self.sink.open()?, last: Some(last) })
     }
+
+    fn skill(&self) -> Option<&'static str> {
+        self.sink.skill()
+    }
 }
 
 pub struct WithLastItem<W, T> {
@@ -173,7 +182,7 @@ impl<T: Data> Stream<T> {
     /// - **Backpressure:** a slow sink slows its producer.
     #[track_caller]
     pub fn sink(&self, sink: impl Sink<T>) -> Terminal {
-        let (op, reads_time) = (sink.op(), sink.reads_time());
+        let (op, reads_time, skill) = (sink.op(), sink.reads_time(), sink.skill());
         let open: Open<T> = Arc::new(move || Ok(Box::new(sink.open()?)));
         let writing = move || Writing {
             open: open.clone(),
@@ -183,9 +192,10 @@ impl<T: Data> Stream<T> {
             busy: false,
             end: None,
         };
-        let node = Node::new(op, writing).with(|traits| {
+        let mut node = Node::new(op, writing).with(|traits| {
             (traits.effect, traits.reads_time) = (true, reads_time.then_some(Duration::ZERO));
         });
+        node.hints.skill = skill;
         Terminal::from_node(node, vec![self.port().clone()])
     }
 }

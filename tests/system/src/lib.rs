@@ -6,5 +6,6 @@ pub mod network;
 pub mod parts;
 pub mod ports;
 pub mod process;
+pub mod python;
 pub mod shared;
 pub mod site;

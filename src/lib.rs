@@ -52,3 +52,7 @@ pub mod prelude {
 #[cfg(all(doctest, feature = "files"))]
 #[doc = include_str!("../docs/files.md")]
 struct FilesPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/time.md")]
+struct TimePage;

@@ -5,6 +5,7 @@
 
 mod functions;
 mod stream;
+mod window;
 
 use std::path::{Path, PathBuf};
 
@@ -68,7 +69,7 @@ fn files() -> Vec<PathBuf> {
         eprintln!("skipped: {} is missing", shared.display());
         return Vec::new();
     }
-    ["streams.jsonl"].map(|name| shared.join(name)).into()
+    ["streams.jsonl", "windows.jsonl"].map(|name| shared.join(name)).into()
 }
 
 fn check(line: &str) -> Outcome {
@@ -81,6 +82,8 @@ fn check(line: &str) -> Outcome {
     };
     let outcome = match kind.as_str() {
         "stream" => check_with(case, stream::check),
+        "window" => check_with(case, window::check_window),
+        "join" => check_with(case, window::check_join),
         _ => Err(format!("the kind `{kind}` is not supported")),
     };
     outcome.map_err(|failure| format!("{id}: {failure}"))

@@ -151,7 +151,7 @@ impl<T: Data, K: Key, F: Fn(&T) -> K + Send + Sync + 'static> Operator<T> for Di
 }
 
 #[derive(Clone)]
-pub(crate) struct DistinctUntilChanged<T> {
+struct DistinctUntilChanged<T> {
     last: Option<T>,
 }
 

@@ -64,7 +64,7 @@ impl<T: Data> Stream<T> {
     }
 }
 
-pub(crate) struct Scan<S, F> {
+struct Scan<S, F> {
     /// Absent only while `f` has it.
     state: Option<S>,
     f: Arc<F>,

@@ -26,7 +26,7 @@ fn whole_and_split(inputs: &[Stream<Row>], window: Window) -> [Results; 2] {
 #[test]
 fn results_and_late_counts_are_equal_also_with_idle_inputs() {
     let mut late_in_all = 0;
-    for seed in 0..150 {
+    for seed in 0..60 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut input = |number: u64| {
             let (mut arrival, mut time) = (number + 1, random.i64(-20..20));

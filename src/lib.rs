@@ -27,6 +27,7 @@ pub use registry::Registry;
 pub use rhea_core::config::Delivery;
 pub use rhea_core::status::Status;
 pub use rhea_core::*;
+pub use rhea_io::adapter;
 #[cfg(feature = "mcap")]
 pub use rhea_io::mcap;
 #[cfg(any(feature = "mcap", feature = "ros1", feature = "ros2"))]

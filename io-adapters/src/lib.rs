@@ -1,5 +1,6 @@
 //! Rhea's sources and sinks.
 
+pub mod adapter;
 mod endpoint;
 #[cfg(feature = "files")]
 pub mod files;

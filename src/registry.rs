@@ -80,6 +80,12 @@ impl Registry {
         }
     }
 
+    /// Adds a pass, which runs where `optimizers` lists it.
+    #[must_use]
+    pub fn optimizer(self, name: &str, pass: impl Optimizer + 'static) -> Self {
+        Self { optimizers: self.optimizers.with(name, Arc::new(pass)), ..self }
+    }
+
     /// Adds a way to learn round-trip times.
     #[must_use]
     pub fn profiler(self, name: &str, profiler: impl Profiler + 'static) -> Self {

@@ -28,7 +28,7 @@ fn default_selectivity(graph: &FlowGraph, id: NodeId) -> f64 {
         "filter" | "filter_map" | "distinct" | "distinct_until_changed" | "take_while" => 0.5,
         "skip" | "skip_while" | "skip_until" | "take_until" => 0.9,
         "take" | "sample" | "throttle" | "debounce" | "chunks" | "chunks_every" => 0.1,
-        "window" | "aggregate" | "take_last" | "around" => 0.02,
+        "take_last" | "around" => 0.02,
         "fold" | "reduce" | "count" | "collect" | "any" | "all" | "contains" | "sequence_equal"
         | "first" | "last" | "nth" | "on_silence" | "presence" | "ignore_items" => 0.001,
         "flat_map" | "merge_map" | "concat_map" | "switch_map" | "repeat" => 2.0,

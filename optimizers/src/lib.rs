@@ -13,6 +13,7 @@ mod network;
 mod placement;
 mod planned;
 mod planner;
+mod rewiring;
 #[doc(hidden)]
 pub mod solver;
 #[cfg(test)]

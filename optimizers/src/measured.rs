@@ -7,15 +7,18 @@ use rhea_core::status::{NodeStatus, Status};
 
 /// Between the name of a node and the number of a copy of it that a rewrite put further upstream.
 const EARLY: &str = "/early";
+/// The same for a partial window.
+const PARTIAL: &str = "/partial";
 
 /// The name for a node that discards, further upstream, items that `name` would discard.
-#[expect(dead_code)]
 pub(crate) fn early_name(name: &str) -> String {
     format!("{}{EARLY}", original_name(name))
 }
 
+/// The node that a copy or a partial window was made from, or else `name` itself.
 fn original_name(name: &str) -> &str {
-    name.rsplit_once(EARLY).map_or(name, |(original, _)| original)
+    let split = name.rsplit_once(EARLY).or_else(|| name.rsplit_once(PARTIAL));
+    split.map_or(name, |(original, _)| original)
 }
 
 /// Replaces the hints of each node of the program's `graph` that `report` has figures for.
@@ -25,7 +28,7 @@ pub(crate) fn learn(graph: &mut FlowGraph, report: &Status) {
     // A filter that was copied upstream passed nearly all that it saw. Believing that would undo
     // the rewrite in every second run.
     let mut discarded_early = BTreeMap::<&str, f64>::new();
-    for copy in report.nodes.iter().filter(|node| node.name.contains(EARLY)) {
+    for copy in report.nodes.iter().filter(|node| original_name(&node.name) != node.name) {
         *discarded_early.entry(original_name(&copy.name)).or_default() +=
             copy.items_in.saturating_sub(copy.items_out) as f64;
     }
@@ -46,7 +49,8 @@ pub(crate) fn learn(graph: &mut FlowGraph, report: &Status) {
             // A window that had not fired yet is rare, not silent.
             (hints.rate, hints.selectivity) = (None, Some(out.max(0.5) / offered));
         }
-        if seen.items_out > 0 && seen.bytes_out > 0 {
+        // A merge emits what it takes, which may have been partials.
+        if seen.items_out > 0 && seen.bytes_out > 0 && seen.op != "merge" {
             hints.item_bytes = Some(seen.bytes_out as f64 / out);
         }
     }

@@ -5,6 +5,7 @@ use rhea_core::config::Machine;
 use rhea_core::strategy::{Assignments, Optimizer, Survey};
 
 use crate::estimate::traffic;
+use crate::fragments::is_decoupled;
 use crate::network::Network;
 use crate::solver::{self, Problem};
 use crate::units::{Unit, unit_of, units};
@@ -13,6 +14,10 @@ use crate::units::{Unit, unit_of, units};
 const LOAD_OF_A_CORE: f64 = 1e9;
 /// No estimate counts for more cores than this, so that sums cannot overflow.
 const MOST_CORES: f64 = 1e4;
+
+/// Settles a tie for the edge that the user made fit for a link, with `latest` delivery or a node
+/// that sheds. Were the cut further on, a reliable link would keep a backlog.
+const MEANT_CUT: f64 = 1.0 - 1e-7;
 
 /// Puts nodes where the sum over links of traffic times round-trip time is least, under skills,
 /// pins and each machine's CPU.
@@ -46,12 +51,13 @@ pub(crate) fn problem(survey: Survey<'_>, units: &[Unit], network: &Network) -> 
         allowed: unit.allowed.clone(),
         load: load(unit.nodes.iter().map(|id| survey.estimates[id].cores).sum()),
     };
+    let price = |edge| {
+        traffic(survey, edge) * if is_decoupled(survey.graph, edge) { MEANT_CUT } else { 1.0 }
+    };
     let edges = survey.graph.edges().into_iter();
     Problem {
         units: units.iter().map(abstracted).collect(),
-        edges: edges
-            .map(|edge| (unit_of[&edge.from], unit_of[&edge.to], traffic(survey, edge)))
-            .collect(),
+        edges: edges.map(|edge| (unit_of[&edge.from], unit_of[&edge.to], price(edge))).collect(),
         capacity: survey
             .config
             .machines

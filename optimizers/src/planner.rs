@@ -19,9 +19,9 @@ use crate::{Filtering, Granularity, Placement, fragments, measured};
 
 /// Pricing an alternative places the whole graph again. This many nodes are placed for that in
 /// all, so that a large graph is planned in bounded time.
-const PRICING_BUDGET: usize = 4_000;
-/// An alternative runs a closure twice, so it must save more than rounding could.
-const LEAST_SAVING: f64 = 1e-6;
+const PRICING_BUDGET: usize = 2_000;
+/// An alternative runs a closure twice, so it must save this share of the links that it changes.
+const LEAST_SAVING: f64 = 0.05;
 
 /// Makes plans with a list of passes, and replays them.
 #[derive(Clone, Default)]
@@ -165,14 +165,14 @@ impl Planner {
         config: &Config,
         distances: &Distances,
     ) -> Result<Assignments> {
-        let (mut assignments, mut score) = self.place(&draft.graph, config, distances)?;
+        let mut best = self.place(&draft.graph, config, distances)?;
         let mut trials = (PRICING_BUDGET / draft.graph.len().max(1)).max(2);
         let alternatives = || rules.iter().filter(|(_, rule)| rule.when() == When::AcrossLink);
         for start in draft.graph.order().into_iter().rev() {
             // One step may pay only with those that it allows, as a filter that passes a map and
             // then a merge does. So each trial goes on from the nodes that the last step added.
             let (mut trial, mut leads) = (None::<Draft>, vec![start]);
-            while let Some(at) = leads.pop().filter(|_| score.cost > 0.0 && trials > 0) {
+            while let Some(at) = leads.pop().filter(|_| best.score.cost > 0.0 && trials > 0) {
                 let graph = &trial.as_ref().unwrap_or(draft).graph;
                 let found = alternatives().find_map(|named| {
                     Some((named, named.1.find(graph, graph.get(at).map(|_| at)?)?))
@@ -186,21 +186,16 @@ impl Planner {
                     |&id: &NodeId| old.get(id).is_none_or(|node| node.name != trial.graph[id].name);
                 leads.extend(trial.graph.ids().filter(|id| is_new(id) || *id == at));
                 trials -= 1;
-                let (placed, trial_score) = self.place(&trial.graph, config, distances)?;
-                if trial_score.beats(Score { cost: score.cost * (1.0 - LEAST_SAVING), ..score }) {
-                    (*draft, assignments, score) = (trial.clone(), placed, trial_score);
+                let placed = self.place(&trial.graph, config, distances)?;
+                if placed.is_worth_more_than(&best) {
+                    (*draft, best) = (trial.clone(), placed);
                 }
             }
         }
-        Ok(assignments)
+        Ok(best.assignments)
     }
 
-    fn place(
-        &self,
-        graph: &FlowGraph,
-        config: &Config,
-        distances: &Distances,
-    ) -> Result<(Assignments, Score)> {
+    fn place(&self, graph: &FlowGraph, config: &Config, distances: &Distances) -> Result<Placed> {
         let units = units::units(graph, config, distances)?;
         let mut assignments = unplaced(&units, config);
         self.assign(graph, config, distances, &mut assignments, |pass, survey, assignments| {
@@ -208,8 +203,9 @@ impl Planner {
         })?;
         let (estimates, network) = (estimate(graph), Network::new(config, distances));
         let problem = problem(Survey::new(graph, config, distances, &estimates), &units, &network);
-        let score = problem.score(&machines_of(&units, &network, &assignments));
-        Ok((assignments, score))
+        let machines = machines_of(&units, &network, &assignments);
+        let prices = problem.prices(&machines).filter(|&price| price > 0.0).collect();
+        Ok(Placed { assignments, score: problem.score(&machines), prices })
     }
 
     /// Lets each pass change `assignments`, and checks what it did.
@@ -231,6 +227,27 @@ impl Planner {
     }
 }
 
+/// The machines for one graph, and what they come to.
+struct Placed {
+    assignments: Assignments,
+    score: Score,
+    /// The cost of each link.
+    prices: Vec<f64>,
+}
+
+impl Placed {
+    fn is_worth_more_than(&self, other: &Self) -> bool {
+        let mut changed = other.prices.clone();
+        for price in &self.prices {
+            if let Some(same) = changed.iter().position(|old| old == price) {
+                changed.swap_remove(same);
+            }
+        }
+        let margin = LEAST_SAVING * changed.iter().sum::<f64>();
+        self.score.beats(Score { cost: other.score.cost - margin, ..other.score })
+    }
+}
+
 impl Draft {
     /// Applies the rules that `accept` allows until none is found.
     fn settle(
@@ -239,7 +256,7 @@ impl Draft {
         accept: impl Fn(&dyn Rule, &[NodeId]) -> bool,
     ) -> Result<()> {
         // Enough for every node to pass every other.
-        let limit = self.rewrites.len() + 100 + self.graph.len().pow(2).min(100 * self.graph.len());
+        let limit = self.rewrites.len() + 100 + self.graph.len().pow(2);
         loop {
             let done = self.rewrites.len();
             for named @ (pass, rule) in rules {

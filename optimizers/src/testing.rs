@@ -1,6 +1,7 @@
 //! Small fleets and graphs, and a way to run a plan in virtual time.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
@@ -12,9 +13,10 @@ use rhea_core::operator::{Context, RawOperator};
 use rhea_core::plan::{Assignment, Plan};
 use rhea_core::share::Share;
 use rhea_core::status::Status;
-use rhea_core::strategy::Distances;
+use rhea_core::strategy::{Distances, Optimizer, Rule};
 use rhea_core::{Data, Result, Stream, Terminal, VirtualClock, millis};
 
+use crate::granularity::step_of;
 use crate::{Planned, Planner};
 
 /// Machines as `name:skill,skill`, the coordinator first, with these round trips in milliseconds.
@@ -118,4 +120,84 @@ pub fn run<T: Data>(planner: &Planner, stream: &Stream<T>, config: &Config) -> (
     (status.nodes, status.seconds) = (share.handle.nodes(), 1.0);
     let seen = seen.lock().unwrap().clone();
     (seen, status)
+}
+
+pub fn in_group<T: Data>(stream: Stream<T>) -> Stream<T> {
+    stream.port().node().constraints.group = Some(1);
+    stream
+}
+
+pub fn rules_of(planned: &Planned) -> Vec<&str> {
+    planned.plan.rewrites.iter().map(|rewrite| rewrite.rule.as_str()).collect()
+}
+
+/// The names of the nodes of each step, joined by `+`.
+pub fn steps(planned: &Planned) -> Vec<String> {
+    let mut steps = BTreeMap::<_, Vec<&str>>::new();
+    for id in planned.graph.order() {
+        let step = step_of(&planned.graph, &planned.plan.assignments, id);
+        steps.entry(step).or_default().push(&planned.graph[id].name);
+    }
+    steps.into_values().map(|names| names.join("+")).collect()
+}
+
+/// The built-in rule of this name, as a pass of its own.
+struct Only(&'static str);
+
+impl Optimizer for Only {
+    fn rules(&self) -> Vec<Box<dyn Rule>> {
+        let rules = Planner::built_in().into_iter().flat_map(|(_, pass)| pass.rules());
+        let found: Vec<_> = rules.filter(|rule| rule.name() == self.0).collect();
+        assert_eq!(found.len(), 1, "one pass must list `{}`", self.0);
+        found
+    }
+}
+
+pub fn only(rule: impl Rule) -> Planner {
+    let pass: Arc<dyn Optimizer> = Arc::new(Only(rule.name()));
+    Planner::new([("only".into(), pass)]).ignoring_cost()
+}
+
+fn plan_alone(planner: &Planner, sinks: &[Terminal]) -> Planned {
+    planner.plan(&graph(sinks), &Config::default(), &Distances::default()).unwrap()
+}
+
+/// Asserts that `stream` has the same items and the same end under `planner` as with no pass.
+#[track_caller]
+pub fn assert_same_result<T: Data + PartialEq + Debug>(planner: &Planner, stream: &Stream<T>) {
+    for batch_items in [1, 7, 1024] {
+        let mut config = Config::default();
+        config.limits.batch_items = batch_items;
+        let expected = run(&Planner::default(), stream, &config).0;
+        assert_eq!(run(planner, stream, &config).0, expected, "in batches of {batch_items}");
+    }
+}
+
+/// Asserts that `rule` turns the graph of `stream` into `rewritten`, and changes no result.
+#[track_caller]
+pub fn assert_fires<T: Data + PartialEq + Debug>(
+    rule: impl Rule,
+    stream: &Stream<T>,
+    rewritten: &str,
+) {
+    let planner = only(rule);
+    let planned = plan_alone(&planner, &[sink(stream)]);
+    assert_ne!(planned.plan.rewrites, []);
+    assert_eq!(planned.graph.to_string(), rewritten);
+    assert_same_result(&planner, stream);
+}
+
+#[track_caller]
+pub fn assert_silent<T: Data>(rule: impl Rule, stream: &Stream<T>) {
+    assert_eq!(plan_alone(&only(rule), &[sink(stream)]).plan.rewrites, []);
+}
+
+/// The same in a flow where `shared` has a sink of its own.
+#[track_caller]
+pub fn assert_silent_beside<T: Data, U: Data>(
+    rule: impl Rule,
+    stream: &Stream<T>,
+    shared: &Stream<U>,
+) {
+    assert_eq!(plan_alone(&only(rule), &[sink(stream), sink(shared)]).plan.rewrites, []);
 }

@@ -5,15 +5,13 @@ mod reasons;
 mod text;
 mod warnings;
 
-use std::str::FromStr;
-
 use rhea_core::graph::{FlowGraph, NodeId};
 use rhea_core::strategy::{Basis, Survey};
-use rhea_core::{Error, Result};
 use serde::Serialize;
 pub(crate) use warnings::warnings;
 
 use crate::estimate::{estimate, traffic};
+use crate::granularity::step_of;
 use crate::network::Network;
 use crate::planned::{Planned, links};
 
@@ -30,21 +28,6 @@ pub enum ExplainFormat {
     Dot,
     /// For Markdown pages.
     Mermaid,
-}
-
-impl FromStr for ExplainFormat {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "text" => Ok(Self::Text),
-            "json" => Ok(Self::Json),
-            "dot" => Ok(Self::Dot),
-            "mermaid" => Ok(Self::Mermaid),
-            _ => Err(Error::new(format!("`{name}` is not a format"))
-                .help("use text, json, dot or mermaid")),
-        }
-    }
 }
 
 /// All that the formats show. As JSON it is written just as it stands.
@@ -133,7 +116,7 @@ impl Explanation {
         let placed = |node: Vertex| Placed {
             machine: machine(node.id).to_owned(),
             fragment: plan.assignments[&node.id].fragment,
-            step: node.id,
+            step: step_of(graph, &plan.assignments, node.id),
             reason: reasons.remove(&node.id).unwrap_or_default(),
             items_per_second: estimates[&node.id].rate,
             item_bytes: estimates[&node.id].item_bytes,

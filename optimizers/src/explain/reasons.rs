@@ -90,7 +90,7 @@ impl Moves<'_> {
         let (name, more) = (&self.network.names[other], there - cost_on(here));
         let full = self.loads[other].saturating_add(own.load) > self.problem.capacity[other];
         match more {
-            _ if more.abs() <= there * 1e-9 => format!("`{name}` would cost the same"),
+            _ if more.abs() <= there * 1e-6 => format!("`{name}` would cost the same"),
             _ if more > 0.0 => {
                 format!("cheapest here: on `{name}` the cost would rise by {}", round(more))
             }

@@ -116,3 +116,62 @@ fn best_cut(
     }
     best
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::time::Duration;
+
+    use rhea_core::config::{Config, Delivery};
+    use rhea_core::{Stream, Terminal};
+
+    use crate::Planned;
+    use crate::testing::*;
+
+    fn on_threads(threads: Option<usize>, sinks: &[Terminal]) -> Planned {
+        let mut config = Config::default();
+        machine(&mut config, Config::ONLY_MACHINE).threads = threads;
+        plan(sinks, &config)
+    }
+
+    fn fragments(planned: &Planned) -> usize {
+        planned.plan.assignments.values().collect::<BTreeSet<_>>().len()
+    }
+
+    fn heavy(stream: &Stream<u64>, name: &str) -> Stream<u64> {
+        stream.map(|n| n + 1).name(name).hint_cost(Duration::from_micros(20))
+    }
+
+    #[test]
+    fn separate_flows_are_joined_to_fit() {
+        let sinks: Vec<_> = (0..20).map(|_| sink(&numbers())).collect();
+        let counts = [Some(1), Some(3), Some(64), None].map(|n| fragments(&on_threads(n, &sinks)));
+        assert_eq!(counts, [1, 3, 20, 16]);
+    }
+
+    #[test]
+    fn heavy_nodes_get_threads_of_their_own_and_light_ones_do_not() {
+        let sinks = [sink(&heavy(&heavy(&numbers(), "first").map(|n| n), "second"))];
+        let planned = on_threads(Some(4), &sinks);
+        assert_eq!(fragments(&planned), 2);
+        assert_ne!(place(&planned, "first"), place(&planned, "second"));
+        assert_eq!(fragments(&on_threads(Some(1), &sinks)), 1);
+        assert_eq!(fragments(&on_threads(Some(4), &[sink(&numbers().map(|n| n))])), 1);
+    }
+
+    #[test]
+    fn a_stretch_that_stays_together_is_not_split() {
+        let both = in_group(heavy(&in_group(heavy(&numbers(), "first")), "second"));
+        assert_eq!(fragments(&on_threads(Some(4), &[sink(&both)])), 1);
+    }
+
+    #[test]
+    fn a_branch_that_may_be_slow_is_the_last_to_share_a_thread() {
+        let source = numbers();
+        let log = sink(&source.map(|n| n).delivery(Delivery::Latest)).name("log");
+        let sinks = [sink(&source).name("brake"), log, sink(&numbers()).name("lamp")];
+        let planned = on_threads(Some(2), &sinks);
+        assert_ne!(place(&planned, "brake"), place(&planned, "log"));
+        assert_eq!(place(&planned, "brake"), place(&planned, "lamp"));
+    }
+}

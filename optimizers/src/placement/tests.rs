@@ -118,6 +118,13 @@ fn a_stretch_that_stays_together_is_not_cut() {
 }
 
 #[test]
+fn of_equal_cuts_the_one_with_latest_delivery_is_taken() {
+    let commands = numbers().delivery(rhea_core::config::Delivery::Latest);
+    let planned = plan(&[sink(&commands.map(|n| n + 1)).on("edge")], &edge_and_server());
+    assert_eq!(place(&planned, "map").machine, "edge");
+}
+
+#[test]
 fn a_hint_beats_a_default_and_a_report_beats_a_hint() {
     let config = edge_and_server();
     let flow = |hint| {

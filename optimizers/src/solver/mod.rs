@@ -6,6 +6,7 @@ mod exact;
 mod forest;
 mod heuristic;
 mod layout;
+mod random;
 
 use layout::Layout;
 
@@ -98,13 +99,15 @@ impl Problem {
     /// What an assignment comes to.
     pub fn score(&self, machines: &[usize]) -> Score {
         let loads = self.loads(machines);
-        let price = |&(a, b, traffic): &(usize, usize, f64)| {
-            traffic * self.distance[machines[a]][machines[b]]
-        };
         Score {
             overload: loads.iter().zip(&self.capacity).map(|(l, c)| l.saturating_sub(*c)).sum(),
-            cost: self.edges.iter().map(price).fold(0.0, |sum, price| sum + price),
+            cost: self.prices(machines).fold(0.0, |sum, price| sum + price),
         }
+    }
+
+    /// The cost of each edge under an assignment.
+    pub fn prices(&self, machines: &[usize]) -> impl Iterator<Item = f64> {
+        self.edges.iter().map(|&(a, b, traffic)| traffic * self.distance[machines[a]][machines[b]])
     }
 
     /// The load that an assignment puts on each machine.

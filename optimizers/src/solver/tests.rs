@@ -1,36 +1,4 @@
-use fastrand::Rng;
-
 use super::{Problem, Score, Unit};
-
-/// A tree with extra edges; traffic over four orders of magnitude; pins and skills; distances that
-/// need not obey the triangle inequality; and, one time in two, CPU that is short.
-fn random_problem(random: &mut Rng, units: usize, machines: usize) -> Problem {
-    let mut problem =
-        Problem { distance: vec![vec![0.0; machines]; machines], ..Problem::default() };
-    for (a, b) in (0..machines).flat_map(|a| (0..a).map(move |b| (a, b))) {
-        let distance = (1.0 + random.f64() * 99.0) * if random.u8(..5) == 0 { 10.0 } else { 1.0 };
-        (problem.distance[a][b], problem.distance[b][a]) = (distance, distance);
-    }
-    for unit in 0..units {
-        let mut allowed: Vec<usize> = (0..machines).collect();
-        random.shuffle(&mut allowed);
-        match random.u8(..4) {
-            0 => allowed.truncate(1),
-            1 => allowed.truncate(random.usize(1..=machines)),
-            _ => {}
-        }
-        problem.units.push(Unit { allowed, load: random.u64(1..100) });
-        for _ in 0..unit.min(if random.u8(..3) == 0 { 2 } else { 1 }) {
-            problem.edges.push((random.usize(..unit), unit, 10f64.powf(random.f64() * 4.0)));
-        }
-    }
-    let share = (50 * units / machines) as u64;
-    let short = random.bool();
-    problem.capacity = (0..machines)
-        .map(|_| if short { random.u64(share..=share * 2) } else { u64::MAX })
-        .collect();
-    problem
-}
 
 /// Scores every assignment, with arithmetic of its own.
 fn brute_force(problem: &Problem) -> Score {
@@ -68,9 +36,7 @@ fn assert_allowed(problem: &Problem, machines: &[usize]) {
 #[test]
 fn small_problems_equal_brute_force() {
     for seed in 0..400 {
-        let mut random = Rng::with_seed(seed);
-        let problem =
-            random_problem(&mut random, 1 + seed as usize % 10, 1 + seed as usize / 10 % 4);
+        let problem = Problem::random(seed, 1 + seed as usize % 10, 1 + seed as usize / 10 % 4);
         let (solution, best) = (problem.solve(), brute_force(&problem));
         assert_allowed(&problem, &solution.machines);
         assert!(solution.exact, "seed {seed}");
@@ -82,7 +48,7 @@ fn small_problems_equal_brute_force() {
 #[test]
 fn the_exact_search_finds_the_best_from_a_poor_start() {
     for seed in 0..100 {
-        let problem = random_problem(&mut Rng::with_seed(seed), 8, 4);
+        let problem = Problem::random(seed, 8, 4);
         let neighbours = problem.neighbours();
         let start = problem.units.iter().map(|unit| unit.allowed[0]).collect();
         let mut layout = super::Layout::new(&problem, &neighbours, start);
@@ -98,7 +64,7 @@ fn the_exact_search_finds_the_best_from_a_poor_start() {
 fn the_heuristic_is_within_five_percent_on_average() {
     let (mut gaps, mut more_overload) = (Vec::new(), 0);
     for seed in 0..60 {
-        let problem = random_problem(&mut Rng::with_seed(seed), 16, 6);
+        let problem = Problem::random(seed, 16, 6);
         let (good, best) = (problem.solve_by_heuristic(), problem.solve_exactly());
         assert_allowed(&problem, &good.machines);
         more_overload += usize::from(good.score.overload > best.score.overload);
@@ -111,7 +77,7 @@ fn the_heuristic_is_within_five_percent_on_average() {
 
 #[test]
 fn a_large_problem_gets_the_same_valid_answer_each_time() {
-    let mut problem = random_problem(&mut Rng::with_seed(1), 200, 20);
+    let mut problem = Problem::random(1, 200, 20);
     problem.capacity = vec![800; 20];
     let solution = problem.solve();
     assert_allowed(&problem, &solution.machines);

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::queue::{Load, Queue};
 use super::slot::{Phase, Run, Setup, Slot};
+use super::stages::Stage;
 use super::wire::{Reading, Side, Wire};
 use super::{Demand, Environment, Executor, Pipe};
 use crate::Progress;
@@ -55,25 +56,30 @@ impl<'a> Blueprint<'a> {
 
     /// An executor for the nodes `members`. Edges to other nodes go through their [pipe](Self::pipe).
     pub fn executor(&mut self, members: &BTreeSet<NodeId>) -> Executor {
-        let order: Vec<_> = self.order.iter().copied().filter(|id| members.contains(id)).collect();
+        let fused = self.fused(members);
+        let steps = self.order.iter().copied().filter(|id| members.contains(id));
+        let order: Vec<_> = steps.filter(|id| !fused.contains_key(id)).collect();
         let slot_of: BTreeMap<_, _> =
             order.iter().enumerate().map(|(slot, &id)| (id, slot)).collect();
         let mut slots: Vec<_> = order.iter().map(|&id| self.slot(id, &slot_of)).collect();
         let (mut wires, mut inlets, mut outlets) = (Vec::new(), Vec::new(), Vec::new());
         let graph = self.graph;
         let entering = order.iter().flat_map(|&id| graph.inputs(id));
-        let leaving = order.iter().flat_map(|&id| graph.outputs(id));
+        let leaving = order.iter().chain(fused.keys()).flat_map(|&id| graph.outputs(id));
         for edge in entering.chain(leaving.filter(|edge| !members.contains(&edge.to))) {
             let wire = wires.len();
-            match slot_of.get(&edge.from) {
-                Some(&slot) => slots[slot].setup.outputs[edge.output].push(wire),
+            let mut path: Vec<_> =
+                std::iter::successors(Some(edge), |edge| fused.get(&edge.from).copied()).collect();
+            path.reverse();
+            match slot_of.get(&path[0].from) {
+                Some(&slot) => slots[slot].setup.outputs[path[0].output].push(wire),
                 None => inlets.push(wire),
             }
             match slot_of.get(&edge.to) {
                 Some(&slot) => slots[slot].setup.inputs.push(wire),
                 None => outlets.push(wire),
             }
-            wires.push(self.wire(edge, &slot_of));
+            wires.push(self.wire(&path, &slot_of));
         }
         Executor {
             can_stall: wires.iter().any(|wire| wire.on_cycle || wire.is_elastic()),
@@ -86,6 +92,19 @@ impl<'a> Blueprint<'a> {
             closed: None,
             error: None,
         }
+    }
+
+    /// The `members` that run as stages of a wire, each with the edge into it.
+    fn fused(&self, members: &BTreeSet<NodeId>) -> BTreeMap<NodeId, Edge> {
+        let edges = |id: NodeId| self.graph.fused(id).filter(|_| members.contains(&id));
+        // A wire needs a step at one end at least.
+        let stranded = |(input, output): (Edge, Edge)| {
+            let last =
+                || std::iter::successors(Some(output), |edge| Some(edges(edge.to)?.1)).last();
+            !members.contains(&input.from) && last().is_some_and(|last| !members.contains(&last.to))
+        };
+        let fused = members.iter().filter_map(|&id| edges(id).filter(|&edges| !stranded(edges)));
+        fused.map(|(input, _)| (input.to, input)).collect()
     }
 
     fn demand(&self, edge: Edge) -> Demand {
@@ -141,16 +160,23 @@ impl<'a> Blueprint<'a> {
         Slot { setup, operator: (node.factory)(), staged, run }
     }
 
-    fn wire(&mut self, edge: Edge, slot_of: &BTreeMap<NodeId, usize>) -> Wire {
-        let [from, to] = [edge.from, edge.to].map(|id| match slot_of.get(&id) {
-            Some(&slot) => Side::Slot(slot),
-            None => Side::Pipe(self.pipe(edge)),
-        });
+    /// The wire for the edges of `path`, which are joined by fused nodes.
+    fn wire(&mut self, path: &[Edge], slot_of: &BTreeMap<NodeId, usize>) -> Wire {
+        let (first, edge) = (path[0], path[path.len() - 1]);
+        let [from, to] =
+            [(first.from, first), (edge.to, edge)].map(|(id, edge)| match slot_of.get(&id) {
+                Some(&slot) => Side::Slot(slot),
+                None => Side::Pipe(self.pipe(edge)),
+            });
         let limits = self.queue_limits(edge);
         let batch = Load { items: limits.batch_items, bytes: limits.batch_bytes };
-        let (max_age, on_cycle) = (self.max_age(edge), self.analysis.is_on_cycle(edge));
+        let max_age = path.iter().find_map(|&edge| self.max_age(edge));
+        let on_cycle = self.analysis.is_on_cycle(edge);
+        let stage = |edge: &Edge| Stage::new(&self.graph[edge.from], self.counters(edge.from));
         let cannot_wait = on_cycle || self.analysis.has_live_source(edge.from);
         Wire {
+            stages: path[1..].iter().map(stage).collect(),
+            failed: false,
             queue: Queue::new(batch, max_age.is_some()),
             demand: self.demand(edge),
             reading: Reading::Open,

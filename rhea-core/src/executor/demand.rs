@@ -95,7 +95,7 @@ impl Executor {
         let Some(demand) = self.closed else { return };
         let producer = |&wire: &usize| {
             let wire = &self.wires[wire];
-            wire.from.slot().filter(|_| !wire.demand.is_closed())
+            wire.from.slot().filter(|_| wire.accepts())
         };
         let sinks = (0..self.slots.len()).filter(|&slot| self.slots[slot].setup.outputs.is_empty());
         let mut pending: Vec<_> = sinks.chain(self.outlets.iter().filter_map(producer)).collect();
@@ -129,7 +129,7 @@ impl Executor {
                 let wire = &mut self.wires[wire];
                 wire.queue.clear();
                 (wire.demand, wire.reading) = (Demand::Dormant, Reading::Open);
-                (wire.progress, wire.stretch) = (Progress::START, 1);
+                (wire.progress, wire.stretch, wire.failed) = (Progress::START, 1, false);
             }
         }
         self.open(self.slots[slot].setup.inputs[0]);

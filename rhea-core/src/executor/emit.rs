@@ -36,7 +36,9 @@ impl Executor {
             let cuts = (size..len).step_by(size).rev();
             let mut rest: Vec<_> = cuts.map(|at| batch.split_off(at)).collect();
             for piece in std::iter::once(batch).chain(rest.iter_mut().rev()) {
-                fan_out(piece, item_bytes, &setup.outputs[output], &mut self.wires);
+                if fan_out(piece, item_bytes, &setup.outputs[output], &mut self.wires) {
+                    self.closed.get_or_insert(Demand::Cancelled);
+                }
             }
         }
         emitted
@@ -110,15 +112,17 @@ impl Executor {
     }
 }
 
-/// Gives the items of `batch` to each open wire, and leaves it empty.
-fn fan_out(batch: &mut Batch, item_bytes: usize, consumers: &[usize], wires: &mut [Wire]) {
-    let last = consumers.iter().rposition(|&wire| !wires[wire].demand.is_closed());
+/// Gives the items of `batch` to each open wire, and leaves it empty. Returns whether a fused
+/// node failed on them.
+fn fan_out(batch: &mut Batch, item_bytes: usize, consumers: &[usize], wires: &mut [Wire]) -> bool {
+    let mut failed = false;
+    let last = consumers.iter().rposition(|&wire| wires[wire].accepts());
     for (place, &wire) in consumers.iter().enumerate() {
         let wire = &mut wires[wire];
         if wire.demand == Demand::Stopped {
             wire.count_dropped(batch.count());
         }
-        if wire.demand.is_closed() {
+        if !wire.accepts() {
             continue;
         }
         let mut copy = (Some(place) != last).then(|| batch.clone());
@@ -126,11 +130,11 @@ fn fan_out(batch: &mut Batch, item_bytes: usize, consumers: &[usize], wires: &mu
         if !wire.timed {
             batch.times_mut().clear();
         }
-        let bytes = batch.len() * item_bytes;
-        let dropped = wire.queue.push_items(batch, bytes);
-        wire.count_dropped(dropped);
+        wire.push_items(batch, item_bytes);
+        failed |= wire.failed;
     }
     batch.clear();
+    failed
 }
 
 fn round_down(time: Timestamp, step: std::time::Duration) -> Timestamp {

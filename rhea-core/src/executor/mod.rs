@@ -9,6 +9,7 @@ mod pipe;
 mod queue;
 mod resources;
 mod slot;
+mod stages;
 mod stall;
 mod step;
 #[cfg(test)]

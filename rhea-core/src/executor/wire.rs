@@ -5,8 +5,10 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::pipe::{Demand, Pipe};
-use super::queue::{Message, Queue};
+use super::queue::{End, Message, Queue};
+use super::stages::{self, Stage};
 use crate::Progress;
+use crate::batch::Batch;
 use crate::config::Limits;
 use crate::status::Counters;
 
@@ -41,6 +43,9 @@ pub(super) enum Reading {
 pub(super) struct Wire {
     pub from: Side,
     pub to: Side,
+    pub stages: Vec<Stage>,
+    /// Whether a stage has failed. The queue ends in its error, and the producer is not needed.
+    pub failed: bool,
     pub queue: Queue,
     pub demand: Demand,
     pub reading: Reading,
@@ -82,13 +87,40 @@ impl Wire {
 
     pub fn has_room(&self, limits: &Limits) -> bool {
         let batches = if self.is_elastic() { usize::MAX } else { self.stretch };
-        self.queue.has_room(batches) && !self.is_past_cap(limits)
+        self.failed || self.queue.has_room(batches) && !self.is_past_cap(limits)
+    }
+
+    /// Whether what the producer emits can still reach the consumer.
+    pub fn accepts(&self) -> bool {
+        !self.demand.is_closed() && !self.failed
     }
 
     pub fn push(&mut self, message: Message) {
-        if !self.demand.is_closed() {
-            let dropped = self.queue.push(message);
-            self.count_dropped(dropped);
+        match message {
+            _ if !self.accepts() => {}
+            Message::Items(mut batch) if !self.stages.is_empty() => {
+                let item_bytes = batch.bytes() / batch.len().max(1);
+                self.push_items(&mut batch, item_bytes);
+            }
+            message => {
+                let dropped = self.queue.push(message);
+                self.count_dropped(dropped);
+            }
+        }
+    }
+
+    /// Queues what the stages make of `batch`, and leaves it an empty buffer.
+    pub fn push_items(&mut self, batch: &mut Batch, item_bytes: usize) {
+        let (batch, item_bytes, end) = stages::pass(&mut self.stages, batch, item_bytes);
+        let bytes = batch.len() * item_bytes;
+        let dropped = self.queue.push_items(batch, bytes);
+        self.count_dropped(dropped);
+        if let Err(error) = end {
+            self.queue.push(Message::End(End::Error(error)));
+            self.failed = true;
+            if let Side::Pipe(pipe) = &self.from {
+                pipe.set_demand(Demand::Cancelled);
+            }
         }
     }
 
@@ -119,7 +151,7 @@ impl Wire {
         // Bounded, because a `latest` wire never fills and its producer may never pause.
         for _ in 0..16 {
             let Side::Pipe(pipe) = &self.from else { break };
-            if self.demand.is_closed() || !self.has_room(limits) {
+            if !self.accepts() || !self.has_room(limits) {
                 break;
             }
             match pipe.receive(waker) {

@@ -4,6 +4,7 @@ mod analysis;
 mod check;
 mod draft;
 mod fingerprint;
+mod fused;
 mod node;
 
 use std::collections::{BTreeSet, BinaryHeap};
@@ -13,6 +14,7 @@ pub use analysis::Analysis;
 pub(crate) use analysis::common_step;
 pub use draft::Port;
 pub use fingerprint::Fingerprint;
+pub use fused::Fused;
 pub use node::{Constraints, Factory, Hints, Node, Traits};
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::stable_graph::{EdgeReference, NodeIndex, StableDiGraph};

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::ops::Range;
 
-use super::from_iter::iter_node;
+use super::from_iter::{iter_node, replayable_node};
 use crate::batch::Batch;
 use crate::graph::Node;
 use crate::operator::{Context, RawOperator};
@@ -25,7 +25,7 @@ impl<T: Data> Stream<T> {
     #[doc(alias("of", "once"))]
     #[track_caller]
     pub fn just(item: T) -> Self {
-        Self::from_node(iter_node("just", copies_of([item])), Vec::new())
+        Self::from_node(replayable_node("just", copies_of([item])), Vec::new())
     }
 
     /// Emits the numbers from `range.start` up to, but not including, `range.end`.
@@ -47,7 +47,7 @@ impl<T: Data> Stream<T> {
         Range<T>: Iterator<Item = T>,
     {
         let params = format!("{range:?}");
-        Self::from_node(iter_node("range", copies_of(range)).params(params), Vec::new())
+        Self::from_node(replayable_node("range", copies_of(range)).params(params), Vec::new())
     }
 
     /// Emits nothing, and completes.

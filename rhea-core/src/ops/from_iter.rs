@@ -1,7 +1,9 @@
 //! Streams of an iterator's items.
 
+use std::sync::Arc;
+
 use crate::batch::Batch;
-use crate::graph::Node;
+use crate::graph::{Factory, Node};
 use crate::operator::{Context, RawOperator};
 use crate::state::State;
 use crate::stream::copies_of;
@@ -25,7 +27,7 @@ impl<T: Data> Stream<T> {
     where
         I: IntoIterator<Item = T, IntoIter: Send> + Clone + Send + 'static,
     {
-        Self::from_iter_fn(copies_of(items))
+        Self::from_node(replayable_node("from_iter", copies_of(items)), Vec::new())
     }
 
     /// [`from_iter`](Self::from_iter) for an iterator that cannot be cloned. `make` is called when
@@ -45,15 +47,57 @@ pub(crate) fn iter_node<I>(op: &'static str, make: impl Fn() -> I + Send + Sync 
 where
     I: IntoIterator<Item: Data, IntoIter: Send + 'static>,
 {
-    let make = std::sync::Arc::new(move || make().into_iter());
-    let node = Node::new(op, move || FromIter { make: make.clone(), items: None, emitted: 0 });
-    node.with(|traits| traits.effect = true)
+    Replayable::of(make).node(op)
+}
+
+/// The same where each call of `make` gives the same items.
+#[track_caller]
+pub(super) fn replayable_node<I>(
+    op: &'static str,
+    make: impl Fn() -> I + Send + Sync + 'static,
+) -> Node
+where
+    I: IntoIterator<Item: Data, IntoIter: Send + 'static>,
+{
+    let replayable = Replayable::of(make);
+    replayable.node(op).with_facet(replayable)
+}
+
+/// The facet of a source that can play the same items again.
+pub struct Replayable(Box<dyn Fn(usize) -> Factory + Send + Sync>);
+
+impl Replayable {
+    fn of<I>(make: impl Fn() -> I + Send + Sync + 'static) -> Self
+    where
+        I: IntoIterator<Item: Data, IntoIter: Send + 'static>,
+    {
+        let make = Arc::new(move || make().into_iter());
+        Self(Box::new(move |rounds| {
+            let make = make.clone();
+            Arc::new(move || {
+                Box::new(FromIter { make: make.clone(), items: None, emitted: 0, rounds })
+            })
+        }))
+    }
+
+    /// Makes an operator that plays the items `rounds` times in all.
+    pub fn times(&self, rounds: usize) -> Factory {
+        self.0(rounds)
+    }
+
+    #[track_caller]
+    fn node(&self, op: &'static str) -> Node {
+        Node::from_factory(op, self.times(1)).with(|traits| traits.effect = true)
+    }
 }
 
 struct FromIter<I> {
-    make: std::sync::Arc<dyn Fn() -> I + Send + Sync>,
+    make: Arc<dyn Fn() -> I + Send + Sync>,
     items: Option<I>,
+    /// In this round.
     emitted: usize,
+    /// Those that are not finished.
+    rounds: usize,
 }
 
 impl<I: Iterator<Item: Data> + Send + 'static> RawOperator for FromIter<I> {
@@ -73,10 +117,16 @@ impl<I: Iterator<Item: Data> + Send + 'static> RawOperator for FromIter<I> {
     fn poll(&mut self, cx: &mut Context<'_>) -> Result<()> {
         let wanted = cx.batch_size();
         let (output, _) = cx.output(0).parts();
-        if let Some(items) = &mut self.items {
-            output.extend(items.take(wanted));
+        while self.rounds > 0 && output.len() < wanted {
+            let before = output.len();
+            let items = self.items.get_or_insert_with(|| (self.make)());
+            output.extend(items.take(wanted - before));
+            self.emitted += output.len() - before;
+            if output.len() < wanted {
+                self.rounds = if self.emitted == 0 { 0 } else { self.rounds - 1 };
+                (self.items, self.emitted) = (None, 0);
+            }
         }
-        self.emitted += output.len();
         if output.len() < wanted {
             cx.complete();
         } else {
@@ -86,6 +136,7 @@ impl<I: Iterator<Item: Data> + Send + 'static> RawOperator for FromIter<I> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("rounds", &mut self.rounds)?;
         state.value("emitted", &mut self.emitted)
     }
 }

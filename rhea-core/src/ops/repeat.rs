@@ -22,9 +22,13 @@ impl<T: Data> Stream<T> {
     #[track_caller]
     pub fn repeat(&self, times: usize) -> Self {
         let make = move || Repeat { items: Backlog::new(), rounds: times, next: 0 };
-        self.then(Self::node_of("repeat", make).params(times))
+        self.then(Self::node_of("repeat", make).params(times).with_facet(RepeatCount(times)))
     }
 }
+
+/// The facet of `repeat`.
+#[derive(Clone, Copy, Debug)]
+pub struct RepeatCount(pub usize);
 
 struct Repeat<T> {
     items: Backlog<T>,

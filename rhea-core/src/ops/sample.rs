@@ -29,9 +29,13 @@ impl<T: Data> Stream<T> {
     #[track_caller]
     pub fn sample(&self, period: Duration) -> Self {
         let make = move || SampleAny { ticks: Ticks::new(period), newest: None, restored: None };
-        self.then(with_period(Node::new("sample", make), period))
+        self.then(with_period(Node::new("sample", make).with_facet(Paced), period))
     }
 }
+
+/// The facet of a node that picks items by the clock alone, and whose operator works on any type.
+#[derive(Clone, Copy, Debug)]
+pub struct Paced;
 
 /// Works on items of any type, so that a pass can move it ahead of a `map`.
 struct SampleAny {

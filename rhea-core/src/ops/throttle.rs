@@ -24,7 +24,8 @@ impl<T: Data> Stream<T> {
     #[doc(alias("throttleTime", "throttleFirst"))]
     #[track_caller]
     pub fn throttle(&self, period: Duration) -> Self {
-        self.then(with_period(Node::new("throttle", move || Throttle::new(period)), period))
+        let node = Node::new("throttle", move || Throttle::new(period)).with_facet(super::Paced);
+        self.then(with_period(node, period))
     }
 }
 

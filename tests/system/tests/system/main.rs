@@ -2,5 +2,6 @@
 
 mod certs;
 mod mcap;
+mod placement;
 mod sensors;
 mod transport;

@@ -1,0 +1,36 @@
+//! Maps and filters that run as part of a neighbour's step.
+
+use super::{Edge, FlowGraph, NodeId, Traits};
+use crate::ops::{Mapping, Predicate};
+
+/// A fused map takes whole batches, so its items must be small enough for a batch of them.
+const LARGEST_ITEM: usize = 1024;
+
+/// The facet of a node with no queue or turn of its own. It works on each batch on its way from
+/// one step to the next, and keeps its name, its counters and its errors.
+#[derive(Clone, Copy, Debug)]
+pub struct Fused;
+
+impl FlowGraph {
+    /// The one edge into `id` and the one out of it, if it is a pure map or filter that can be
+    /// [`Fused`].
+    pub fn fusable(&self, id: NodeId) -> Option<(Edge, Edge)> {
+        let node = &self[id];
+        let small =
+            |item: &crate::batch::ItemType| !item.owns_heap() && item.size() <= LARGEST_ITEM;
+        let pure = node.facet::<Predicate>().is_some()
+            || node.facet::<Mapping>().is_some() && node.outputs.iter().all(small);
+        if !pure || node.traits != Traits::default() {
+            return None;
+        }
+        match (&self.inputs(id)[..], &self.outputs(id)[..]) {
+            (&[input], &[output]) => Some((input, output)),
+            _ => None,
+        }
+    }
+
+    /// The same, if it is [`Fused`].
+    pub fn fused(&self, id: NodeId) -> Option<(Edge, Edge)> {
+        self[id].facet::<Fused>().and_then(|_| self.fusable(id))
+    }
+}

@@ -1,0 +1,4 @@
+//! Whole flows, through the public API.
+
+mod optimizers;
+mod own_strategies;

@@ -110,6 +110,16 @@ impl<K: Key, T: Data> Keyed<K, T> {
         Self { entries: self.entries.delivery(delivery), ..*self }
     }
 
+    /// Tells placement how many items the node emits for each that it takes.
+    pub fn hint_selectivity(&self, out_per_in: f64) -> Self {
+        Self { entries: self.entries.hint_selectivity(out_per_in), ..*self }
+    }
+
+    /// Tells placement how many bytes one of the node's items takes on a link, with its key.
+    pub fn hint_size(&self, bytes: usize) -> Self {
+        Self { entries: self.entries.hint_size(bytes), ..*self }
+    }
+
     /// Has the operators that follow forget a key once it has had no item for `time_to_live`, in
     /// item time. Its next item then starts afresh. Windows keep only what is open, and ignore it.
     pub fn time_to_live(&self, time_to_live: Duration) -> Self {

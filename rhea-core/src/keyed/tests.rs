@@ -76,7 +76,8 @@ fn a_key_starts_afresh_after_its_time_to_live_at_any_batch_size() {
 #[test]
 fn state_by_key_fails_at_its_cap_unless_old_keys_expire() {
     let numbers = Script::new((0..100).map(|n| (secs(n), n))).complete(secs(100)).live();
-    let operators: [fn(Keyed<u64, u64>) -> Stream<()>; 4] = [
+    type Build = fn(Keyed<u64, u64>) -> Stream<()>;
+    let operators: [Build; 4] = [
         |keyed| keyed.scan((), |(), _| ()).values(),
         |keyed| keyed.distinct_until_changed().map(drop).values(),
         |keyed| keyed.throttle(secs(1)).map(drop).values(),

@@ -103,6 +103,7 @@ impl Process {
             self.machine
                 .advance(&waker, &mut |to, _, frame| network.send(now, &self.name, to, frame));
             self.deadline = self.machine.poll_timeout();
+            debug_assert!(self.deadline.is_none_or(|at| at > own_now), "a real driver would spin");
             let fragments = self.machine.take_fragments().into_iter();
             self.fragments.extend(fragments.map(|fragment| (fragment, Alarm::rung(), None)));
         }

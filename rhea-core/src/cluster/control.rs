@@ -139,7 +139,12 @@ impl Control {
         match heard {
             Heard::Link(body) => return Ok(peer.is_linked().then_some(body)),
             Heard::NewRun => self.greet(now, from, was_known),
-            Heard::Nothing => {}
+            Heard::Twin if !std::mem::replace(&mut peer.said.has_twin, true) => tracing::error!(
+                "two processes run as machine `{}`, and the second is ignored\n\
+                 help: stop it, or give it a name of its own",
+                peer.name
+            ),
+            Heard::Twin | Heard::Nothing => {}
         }
         while let Some(notice) = self.peers[from].session.poll_notice(now)? {
             self.handle_notice(now, from, notice);

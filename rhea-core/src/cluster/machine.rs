@@ -249,7 +249,7 @@ impl Machine {
         match (event, &mut self.work) {
             (Event::Plan { epoch, plan }, _) => self.run(epoch, plan, false),
             (Event::Restarted(peer), Some(work)) => {
-                if let Err(error) = work.handle_restart(now, peer, &self.control.name) {
+                if let Err(error) = work.handle_restart(now, peer, &mut self.control) {
                     self.fail(error);
                 }
             }

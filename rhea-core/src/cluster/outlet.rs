@@ -10,7 +10,7 @@ use super::peer::{Peer, Standing};
 use crate::batch::Batch;
 use crate::executor::{self, End, Message};
 use crate::graph::Node;
-use crate::link::{Demand, Kind, Parcel, Sender, Terms};
+use crate::link::{Demand, Kind, Parcel, Path, Sender, Terms};
 use crate::share::LinkEnd;
 use crate::strategy::Job;
 use crate::{Error, Moment, Result};
@@ -34,6 +34,8 @@ pub(super) struct Outlet {
     /// Whether the end counts as delivered without an acknowledgement.
     end_assumed: bool,
     warned_slow_bytes: bool,
+    /// The receiver's demand as it was last acted on.
+    demand: Demand,
 }
 
 impl Outlet {
@@ -48,6 +50,7 @@ impl Outlet {
             undelivered: None,
             end_assumed: false,
             warned_slow_bytes: false,
+            demand: Demand::Unopened,
         }
     }
 
@@ -76,7 +79,7 @@ impl Outlet {
     }
 
     /// The receiver lost its state. Fails unless the stream can go on without what it had.
-    pub fn handle_restart(&mut self, here: &str) -> Result<()> {
+    pub fn handle_restart(&mut self, here: &str, path: &mut Path) -> Result<()> {
         let LinkEnd { name, peer, live, .. } = &self.end;
         if self.undelivered.is_some() {
             return Ok(());
@@ -86,6 +89,9 @@ impl Outlet {
         self.sender.restart();
         self.end_assumed = false;
         if demand == Demand::Cancelled || (has_begun && !live) {
+            // The new receiver must not take the rest of the stream for all of it.
+            self.undelivered = Some(self.sender.backlog());
+            self.sender.cancel(path);
             return Err(lost_state(name, peer, here));
         }
         if has_begun && demand != Demand::Left {
@@ -148,12 +154,16 @@ impl Outlet {
             // It can only have finished by reading the end or by cancelling.
             self.sender.cancel(&mut peer.session.path);
         }
-        match self.sender.demand() {
+        let former = std::mem::replace(&mut self.demand, self.sender.demand());
+        match self.demand {
             Demand::Cancelled => return self.close_pipe(),
-            Demand::Open if !self.end.open => {
-                self.end.open = true;
-                self.end.pipe.set_demand(executor::Demand::Open);
-            }
+            unchanged if unchanged == former => {}
+            Demand::Open => _ = self.end.pipe.set_demand(executor::Demand::Open),
+            Demand::Left if self.end.live && stop.is_none() => tracing::info!(
+                "machine `{}` has stopped; link `{}` keeps its items until it comes back",
+                peer.name,
+                self.end.name
+            ),
             _ => {}
         }
         if self.last_ack_deadline(job, peer).is_some_and(|at| at <= now) {

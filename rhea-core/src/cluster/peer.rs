@@ -34,6 +34,8 @@ pub(super) struct Said {
     pub standing: Standing,
     pub version: String,
     pub rtts: BTreeMap<String, Duration>,
+    /// Whether another process was seen to use its name.
+    pub has_twin: bool,
     pub stopping: bool,
     /// Whether it has finished, and if so whether by a stop.
     pub finished: Option<bool>,

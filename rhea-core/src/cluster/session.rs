@@ -12,6 +12,8 @@ use crate::strategy::{Capacity, Lane};
 const SAMPLES: usize = 5;
 /// The least time between two pings that no pong separates.
 const PING_GAP: Duration = Duration::from_millis(25);
+/// How many timeouts a run has to answer, once another claims its name.
+const CHANCES: u32 = 8;
 /// The most pings that wait for their answer to be sent.
 const MAX_PONGS: usize = 8;
 
@@ -21,6 +23,8 @@ pub(super) enum Heard {
     Nothing,
     /// A run of the peer proved that it is alive. Any former run is gone.
     NewRun,
+    /// Another process answers to the peer's name while its known run lives.
+    Twin,
     /// A frame of one of the plan's links.
     Link(Body),
 }
@@ -48,6 +52,8 @@ struct Run {
     since: Duration,
     heard: Duration,
     has_exited: bool,
+    /// When another run answered to its name, unless it has answered a later ping.
+    doubted: Option<Duration>,
 }
 
 impl Session {
@@ -138,7 +144,7 @@ impl Session {
             // A frame of an older one may have been delayed for any time.
             let since = self.run.map(|run| run.since);
             let proven = matches!(packet.body, Body::Pong { echo, .. } if Some(echo) > since);
-            if !proven || packet.to != self.own {
+            if !proven || packet.to != self.own || self.defend(now) {
                 self.ping_soon(now);
                 return Ok(Heard::Nothing);
             }
@@ -148,7 +154,13 @@ impl Session {
         if packet.to != self.own || self.has_exited() {
             return Ok(heard);
         }
-        self.run = self.run.map(|run| Run { heard: now, ..run });
+        let doubted = self.run.and_then(|run| run.doubted);
+        let mut is_doubted = doubted.is_some();
+        if matches!(packet.body, Body::Pong { echo, .. } if is_doubted && Some(echo) >= doubted) {
+            (heard, is_doubted) = (Heard::Twin, false);
+        }
+        self.run =
+            self.run.map(|run| Run { heard: now, doubted: doubted.filter(|_| is_doubted), ..run });
         if !std::mem::replace(&mut self.up, true) {
             self.sender.handle_reconnect(now);
         }
@@ -206,8 +218,17 @@ impl Session {
         Packet { from: self.own, to: self.run.map_or(0, |run| run.incarnation), body }
     }
 
+    /// Whether the known run may still be alive, although another has answered. A machine that is
+    /// started twice by mistake must not be taken for one that restarted.
+    fn defend(&mut self, now: Duration) -> bool {
+        let patience = self.path.timeout(0) * CHANCES;
+        let known = self.run.as_mut().filter(|_| self.up);
+        known.is_some_and(|run| now < *run.doubted.get_or_insert(now) + patience)
+    }
+
     fn adopt(&mut self, now: Duration, incarnation: u64) {
-        self.run = Some(Run { incarnation, since: now, heard: now, has_exited: false });
+        self.run =
+            Some(Run { incarnation, since: now, heard: now, has_exited: false, doubted: None });
         self.path.reset();
         self.sender = Sender::new(Terms::control());
         self.receiver = Receiver::new(Terms::control());
@@ -253,5 +274,65 @@ impl Session {
 
     fn down_at(&self) -> Option<Duration> {
         self.heard().map(|heard| heard.saturating_add(self.down_after))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{millis, secs};
+
+    fn session(incarnation: u64) -> Session {
+        let mut session = Session::new(incarnation, secs(3), Capacity::new(1000, 10, 10_000));
+        session.contact(Duration::ZERO);
+        session
+    }
+
+    /// Lets `ours` talk with every one of `theirs` for a second. Returns what it made of that,
+    /// and all that they sent.
+    fn talk(
+        start: Duration,
+        ours: &mut Session,
+        theirs: &mut [&mut Session],
+    ) -> (Vec<Heard>, Vec<Packet>) {
+        let (mut heard, mut sent) = (Vec::new(), Vec::new());
+        for now in (0..1000).map(|step| start + millis(step)) {
+            while let Some((_, packet)) = ours.poll_transmit(now) {
+                for run in &mut *theirs {
+                    run.handle_packet(now, packet.clone()).unwrap();
+                }
+            }
+            for run in &mut *theirs {
+                while let Some((_, packet)) = run.poll_transmit(now) {
+                    sent.push(packet.clone());
+                    heard.push(ours.handle_packet(now, packet).unwrap());
+                }
+            }
+        }
+        heard.retain(|heard| !matches!(heard, Heard::Nothing));
+        (heard, sent)
+    }
+
+    #[test]
+    fn a_restart_is_noticed_but_late_frames_of_the_former_run_are_not_one() {
+        let mut ours = session(1);
+        let (heard, late) = talk(secs(0), &mut ours, &mut [&mut session(2)]);
+        assert!(matches!(heard[..], [Heard::NewRun]), "{heard:?}");
+        let (heard, _) = talk(secs(1), &mut ours, &mut [&mut session(3)]);
+        assert!(matches!(heard[..], [Heard::NewRun]), "{heard:?}");
+        ours.handle_timeout(secs(60));
+        for packet in late {
+            assert!(matches!(ours.handle_packet(secs(60), packet), Ok(Heard::Nothing)));
+        }
+        assert_eq!(ours.address(Body::Bye).to, 3);
+    }
+
+    #[test]
+    fn a_second_process_with_the_same_name_does_not_displace_the_first() {
+        let (mut ours, mut first) = (session(1), session(2));
+        talk(secs(0), &mut ours, &mut [&mut first]);
+        let (heard, _) = talk(secs(1), &mut ours, &mut [&mut session(3), &mut first]);
+        assert!(!heard.is_empty() && heard.iter().all(|it| matches!(it, Heard::Twin)), "{heard:?}");
+        assert_eq!(ours.address(Body::Bye).to, 2);
     }
 }

@@ -110,11 +110,17 @@ impl Work {
     }
 
     /// Starts the links with `peer` afresh. Fails if one that leaves this machine cannot go on.
-    pub fn handle_restart(&mut self, now: Duration, peer: usize, here: &str) -> Result<()> {
+    pub fn handle_restart(
+        &mut self,
+        now: Duration,
+        peer: usize,
+        control: &mut Control,
+    ) -> Result<()> {
+        let (here, path) = (&control.name, &mut control.peers[peer].session.path);
         let inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == peer);
         inlets.for_each(|inlet| inlet.handle_restart(now));
         let outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == peer);
-        let outcomes: Vec<_> = outlets.map(|outlet| outlet.handle_restart(here)).collect();
+        let outcomes: Vec<_> = outlets.map(|outlet| outlet.handle_restart(here, path)).collect();
         outcomes.into_iter().collect()
     }
 
@@ -229,5 +235,12 @@ impl Work {
         let outlets = self.outlets.iter().map(|outlet| (outlet.id, outlet.tally()));
         let inlets = self.inlets.iter().map(|inlet| (inlet.id, inlet.tally()));
         Report { nodes: self.handle.nodes(), links: outlets.chain(inlets).collect() }
+    }
+}
+
+/// Once nothing serves the pipes, a fragment could wait on one for ever.
+impl Drop for Work {
+    fn drop(&mut self) {
+        self.handle.abort();
     }
 }

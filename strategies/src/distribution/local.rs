@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rhea_core::status::Status;
 use rhea_core::strategy::{Distances, Distribution, Failure, Job, Run};
-use rhea_core::{Error, Result};
+use rhea_core::{Error, Result, hours};
 
 use super::driver::Driver;
 use crate::transport::Memory;
@@ -20,7 +20,7 @@ pub struct Local;
 
 #[async_trait]
 impl Distribution for Local {
-    async fn start(&self, job: Job) -> Result<Box<dyn Run>> {
+    async fn start(&self, mut job: Job) -> Result<Box<dyn Run>> {
         if let Some(name) = job.machine.as_ref().filter(|_| job.config.machines.len() > 1) {
             return Err(Error::new(format!(
                 "machine `{name}` cannot run alone: the `local` distribution reaches no other process"
@@ -32,6 +32,8 @@ impl Distribution for Local {
         }
         let distances = job.profiler.distances(&job.config, &[]);
         let plan = job.planner.plan(&job.graph, &job.config, &distances)?;
+        // No machine can be lost without the others, so an idle flow needs no heartbeat.
+        job.config.links.down_after = hours(24);
         let (network, mut drivers) = (Memory::default(), Vec::new());
         for name in job.config.machines.keys() {
             drivers.push(Driver::open(job.clone(), name, &network).await?);

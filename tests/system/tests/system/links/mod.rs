@@ -1,0 +1,10 @@
+//! The link and control protocols, under whole flows.
+//!
+//! `suite` is written once, and runs on the simulation and on each real transport.
+
+mod control;
+mod fleet;
+mod kit;
+mod real;
+mod seeds;
+mod suite;

@@ -1,7 +1,7 @@
 //! QUIC's sockets and their settings.
 
 use std::io;
-use std::net::{SocketAddr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +28,14 @@ pub(super) fn bind(at: SocketAddr, server: Option<quinn::ServerConfig>) -> io::R
     let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
     let _ = socket2::SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER);
     Endpoint::new(EndpointConfig::default(), server, socket, Arc::new(TokioRuntime))
+}
+
+/// Frees a closed endpoint's port, which quinn would hold for as long as any connection drains.
+pub(super) fn release_port(endpoint: &Endpoint) {
+    // Twice, since it also keeps the socket before the current one. Failing only delays the port.
+    for _ in 0..2 {
+        let _ = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|other| endpoint.rebind(other));
+    }
 }
 
 pub(super) fn client(credentials: Option<&Credentials>, patience: Duration) -> quinn::ClientConfig {

@@ -69,13 +69,13 @@ impl Transport for Quic {
             closing: Notify::new(),
         });
         let mut tasks = JoinSet::new();
-        if let Some(listener) = listener {
+        if let Some(listener) = listener.clone() {
             tasks.spawn(machine.clone().accept_all(listener));
         }
         for (name, address) in machine.switch.topology.dials() {
             tasks.spawn(machine.clone().keep_dialling(name.clone(), address.clone()));
         }
-        Ok(Box::new(QuicConnection { machine, tasks: Mutex::new(tasks) }))
+        Ok(Box::new(QuicConnection { machine, listener, tasks: Mutex::new(tasks) }))
     }
 }
 
@@ -226,6 +226,7 @@ async fn farewell(endpoint: &Endpoint) {
 
 struct QuicConnection {
     machine: Arc<Machine>,
+    listener: Option<Endpoint>,
     tasks: Mutex<JoinSet<()>>,
 }
 
@@ -246,6 +247,7 @@ impl Connection for QuicConnection {
         let all_ended = async { while tasks.join_next().await.is_some() {} };
         let _ = timeout(LINGER + FAREWELL, all_ended).await;
         tasks.shutdown().await;
+        self.listener.iter().for_each(endpoint::release_port);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The thread that owns a Zenoh session, away from the user's tokio runtime.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -16,20 +16,14 @@ use zenoh::pubsub::Subscriber;
 use zenoh::sample::{Sample, SampleKind};
 use zenoh::{Session, Wait};
 
+use super::agenda::{Agenda, ROUTES_READY, Step};
 use super::outbox::Outbox;
-use super::presence::{Announcement, Roster};
+use super::presence::Announcement;
 use super::{Keys, probe};
 use crate::transport::names::{escape, unescape};
 use crate::transport::problems::Problems;
 use crate::transport::topology::Topology;
 use crate::transport::{LINGER, MAX_PEERS, lock};
-
-/// Zenoh works out its routes up to 100 ms after a link changes, and drops what is put before.
-const ROUTES_READY: Duration = Duration::from_millis(130);
-/// When they are ready even on a computer that is very busy.
-const ROUTES_SURELY_READY: Duration = Duration::from_secs(2);
-/// How often a machine that stays away is probed again.
-const PROBE_EVERY: Duration = Duration::from_secs(60);
 
 /// What the connection, its keeper and Zenoh's callbacks share.
 pub(super) struct Shared {
@@ -45,41 +39,6 @@ pub(super) struct Shared {
 struct Open {
     session: Session,
     outboxes: HashMap<String, Arc<Outbox>>,
-}
-
-/// What the keeper is to do, and when.
-#[derive(Default)]
-struct Agenda {
-    roster: Roster,
-    announce_soon: Option<Instant>,
-    announce_again: Option<Instant>,
-    tell_connected: Option<Instant>,
-    /// For each machine that this one dials, while it is absent.
-    probes: BTreeMap<String, Option<Instant>>,
-}
-
-impl Agenda {
-    fn next(&self) -> Option<Instant> {
-        let fixed = [&self.announce_soon, &self.announce_again, &self.tell_connected];
-        fixed.into_iter().chain(self.probes.values()).flatten().min().copied()
-    }
-
-    fn came_or_went(&mut self, machine: &str, patience: Duration) {
-        let (now, present) = (Instant::now(), self.roster.has(machine));
-        self.announce_soon.get_or_insert(now + ROUTES_READY);
-        self.announce_again = Some(now + ROUTES_SURELY_READY);
-        if present {
-            self.tell_connected.get_or_insert(now + ROUTES_READY);
-        }
-        if let Some(probe) = self.probes.get_mut(machine) {
-            *probe = (!present).then_some(now + patience);
-        }
-    }
-}
-
-/// Clears `time` if it has come, and returns whether it had.
-fn take_due(time: &mut Option<Instant>) -> bool {
-    time.take_if(|time| *time <= Instant::now()).is_some()
 }
 
 impl Shared {
@@ -114,6 +73,13 @@ impl Shared {
     }
 }
 
+/// An open session, with what it has declared.
+struct Live {
+    session: Session,
+    subscribers: [Subscriber<()>; 2],
+    announcement: Announcement,
+}
+
 pub(super) struct Keeper {
     pub shared: Arc<Shared>,
     pub router: Router,
@@ -128,20 +94,37 @@ impl Keeper {
         opened: oneshot::Sender<Result<(), TransportError>>,
         closed: oneshot::Sender<()>,
     ) {
-        let due = Some(Instant::now() + self.router.patience);
-        let probes = self.topology.dials().map(|(machine, _)| (machine.clone(), due));
-        lock(&self.shared.agenda).probes.extend(probes);
-        let mut announcement = Announcement::default();
-        let (session, subscribers) = match self.open(&mut announcement) {
-            Ok(open) => open,
-            Err(error) => return drop(opened.send(Err(self.explain(error)))),
+        let mut live = match self.open() {
+            Ok(live) => live,
+            Err(error) => return drop(opened.send(Err(error))),
         };
-        *lock(&self.shared.open) =
-            Some(Open { session: session.clone(), outboxes: HashMap::new() });
-        if opened.send(Ok(())).is_ok() {
-            self.follow_agenda(&session, &mut announcement);
+        // If nobody waits for this, the connection has been dropped and has asked for a close.
+        let _ = opened.send(Ok(()));
+        loop {
+            self.follow_agenda(&mut live);
+            let session = self.close(live);
+            let Some(next) = self.reopen() else {
+                drop(closed);
+                return release(session);
+            };
+            release(session);
+            live = next;
         }
+    }
 
+    /// A new session, unless the transport is closed first.
+    fn reopen(&self) -> Option<Live> {
+        while !self.shared.is_closing() {
+            match self.open() {
+                Ok(live) => return Some(live),
+                Err(problem) => self.shared.problems.tell(problem),
+            }
+            thread::park_timeout(Backoff::LONGEST);
+        }
+        None
+    }
+
+    fn close(&self, Live { session, subscribers, announcement }: Live) -> Session {
         let outboxes = lock(&self.shared.open).take().map(|open| open.outboxes).unwrap_or_default();
         outboxes.values().for_each(|outbox| outbox.close());
         let deadline = Instant::now() + LINGER;
@@ -153,17 +136,19 @@ impl Keeper {
         if let Err(error) = session.close().wait() {
             tracing::debug!("Zenoh did not close cleanly: {error}");
         }
-        drop(closed);
-        // If its routing task held the last handle, that task would wait 5 s for itself, on one of
-        // the 50 threads without which no session of this process can connect.
-        thread::sleep(ROUTES_READY * 3);
-        drop(session);
+        session
     }
 
-    fn open(
-        &self,
-        announcement: &mut Announcement,
-    ) -> zenoh::Result<(Session, [Subscriber<()>; 2])> {
+    fn open(&self) -> Result<Live, TransportError> {
+        let dials = self.topology.dials().map(|(machine, _)| machine);
+        lock(&self.shared.agenda).start(dials, self.router.patience);
+        let live = self.declare().map_err(|error| self.explain(error))?;
+        let open = Open { session: live.session.clone(), outboxes: HashMap::new() };
+        *lock(&self.shared.open) = Some(open);
+        Ok(live)
+    }
+
+    fn declare(&self) -> zenoh::Result<Live> {
         let session = self.router.open()?;
         let keys = &self.shared.keys;
 
@@ -191,8 +176,9 @@ impl Keeper {
         let tokens = session.liveliness().declare_subscriber(keys.presence("*", "*"));
         let tokens = tokens.history(true).callback(on_token).wait()?;
 
+        let mut announcement = Announcement::default();
         announcement.renew(&session, keys)?;
-        Ok((session, [frames, tokens]))
+        Ok(Live { session, subscribers: [frames, tokens], announcement })
     }
 
     /// Zenoh's errors are prose with source lines in it, so the usual cause is tried afresh.
@@ -208,53 +194,56 @@ impl Keeper {
         )
     }
 
-    fn follow_agenda(&self, session: &Session, announcement: &mut Announcement) {
+    /// Returns when the session is to be closed.
+    fn follow_agenda(&self, live: &mut Live) {
         while !self.shared.is_closing() {
-            let mut agenda = lock(&self.shared.agenda);
-            let announce =
-                take_due(&mut agenda.announce_soon) | take_due(&mut agenda.announce_again);
-            let connected = take_due(&mut agenda.tell_connected);
-            self.start_due_probes(&mut agenda);
-            let next = agenda.next();
-            // Zenoh runs this machine's own callbacks from inside a declaration.
-            drop(agenda);
-
-            if announce && let Err(error) = announcement.renew(session, &self.shared.keys) {
-                tracing::debug!("Zenoh refused a declaration: {error}");
-            }
-            if connected {
-                self.shared.inbox.connected();
-            }
-            // A declaration may have parked this thread too, and used up a wake-up call.
-            if announce || connected {
-                continue;
-            }
-            match next {
-                Some(next) => thread::park_timeout(next.saturating_duration_since(Instant::now())),
-                None => thread::park(),
-            }
-        }
-    }
-
-    fn start_due_probes(&self, agenda: &mut Agenda) {
-        for (machine, address) in self.topology.dials() {
-            if !agenda.probes.get_mut(machine).is_some_and(take_due) {
-                continue;
-            }
-            agenda.probes.insert(machine.clone(), Some(Instant::now() + PROBE_EVERY));
-            let (machine, address) = (machine.clone(), address.clone());
-            let (shared, tls) = (self.shared.clone(), self.tls.clone());
-            // On a thread of its own, since a probe can take seconds. Failing to start one only
-            // costs the explanation.
-            let _ = thread::Builder::new().name("rhea-zenoh-probe".into()).spawn(move || {
-                let problem = probe::diagnose(&machine, &address, tls.as_ref());
-                // The machine may have just started, and Zenoh be about to dial it again.
-                thread::sleep(Backoff::LONGEST);
-                let present = lock(&shared.agenda).roster.has(&machine);
-                if !present && !shared.is_closing() {
-                    shared.problems.tell(problem);
+            // Not locked for longer: Zenoh runs this machine's callbacks from inside a declaration.
+            let step = lock(&self.shared.agenda).next();
+            match step {
+                Step::Announce => {
+                    if let Err(error) = live.announcement.renew(&live.session, &self.shared.keys) {
+                        tracing::debug!("Zenoh refused a declaration: {error}");
+                    }
                 }
-            });
+                Step::TellConnected => self.shared.inbox.connected(),
+                Step::Probe(machine) => self.start_probe(machine),
+                Step::StartAfresh => return,
+                Step::Wait(Some(until)) => {
+                    thread::park_timeout(until.saturating_duration_since(Instant::now()));
+                }
+                Step::Wait(None) => thread::park(),
+            }
         }
     }
+
+    /// On a thread of its own, since a probe can take seconds. If none starts, the next may.
+    fn start_probe(&self, machine: String) {
+        let Some((_, address)) = self.topology.dials().find(|(name, _)| **name == machine) else {
+            return;
+        };
+        let (address, keeper) = (address.clone(), thread::current());
+        let (shared, tls) = (self.shared.clone(), self.tls.clone());
+        let _ = thread::Builder::new().name("rhea-zenoh-probe".into()).spawn(move || {
+            let outcome = probe::dial(&machine, &address, tls.as_ref());
+            // The machine may have just started, and Zenoh be about to dial it again.
+            thread::sleep(Backoff::LONGEST);
+            if lock(&shared.agenda).roster.has(&machine) || shared.is_closing() {
+                return;
+            }
+            if outcome.is_ok() {
+                lock(&shared.agenda).answers_but_is_absent(&machine);
+                keeper.unpark();
+            }
+            shared
+                .problems
+                .tell(outcome.err().unwrap_or_else(|| probe::stranger(&machine, &address)));
+        });
+    }
+}
+
+/// Drops a closed session. If its routing task held the last handle instead, that task would wait
+/// 5 s for itself, on one of the 50 threads without which no session of this process can connect.
+fn release(session: Session) {
+    thread::sleep(ROUTES_READY * 3);
+    drop(session);
 }

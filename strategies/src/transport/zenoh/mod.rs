@@ -1,6 +1,7 @@
 //! Frames as Zenoh samples, under the keys `rhea/FLOW/TO/FROM`.
 
 mod access;
+mod agenda;
 mod keeper;
 mod outbox;
 mod presence;

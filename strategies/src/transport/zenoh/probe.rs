@@ -15,27 +15,28 @@ use crate::transport::topology::unreachable;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Dials `machine` once, as Zenoh does, and says how far that got.
-pub(super) fn diagnose(
+/// Dials `machine` once, as Zenoh does, up to the end of the TLS handshake.
+pub(super) fn dial(
     machine: &str,
     address: &Address,
     tls: Option<&Arc<ClientConfig>>,
-) -> TransportError {
-    let mut socket = match connect(address) {
-        Ok(socket) => socket,
-        Err(error) => return unreachable(machine, address, "TCP", error),
-    };
-    match tls.map(|tls| handshake(&mut socket, address, tls.clone())) {
-        Some(Err(error)) => TransportError::new(
-            format!("TLS with machine `{machine}` at {address} failed: {error}"),
-            MISMATCH_HELP,
-        ),
-        _ => TransportError::new(
-            format!("{address} answers, but not as machine `{machine}` of this flow"),
-            "check that it runs the same flow with the same [security] settings, and that it has \
-             known this machine's name or certificate since it started",
-        ),
-    }
+) -> Result<(), TransportError> {
+    let mut socket =
+        connect(address).map_err(|error| unreachable(machine, address, "TCP", error))?;
+    let Some(tls) = tls else { return Ok(()) };
+    handshake(&mut socket, address, tls.clone()).map_err(|error| {
+        let cause = format!("TLS with machine `{machine}` at {address} failed: {error}");
+        TransportError::new(cause, MISMATCH_HELP)
+    })
+}
+
+/// The problem with a machine that can be dialled, yet does not appear.
+pub(super) fn stranger(machine: &str, address: &Address) -> TransportError {
+    TransportError::new(
+        format!("{address} answers, but not as machine `{machine}` of this flow"),
+        "check that it runs the same flow with the same [security] settings, and that it has \
+         known this machine's name or certificate since it started",
+    )
 }
 
 fn connect(address: &Address) -> io::Result<TcpStream> {

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, SystemTime};
 
 use rhea_core::config::Config;
 use rhea_core::strategy::Lane;
 use rhea_system_tests::broker::Broker;
 use rhea_system_tests::carrier::Carrier;
-use rhea_system_tests::ports::free_port;
+use rhea_system_tests::ports::{free_address, free_port};
 use rhea_system_tests::site::Site;
 use rumqttc::{AsyncClient, Event, MqttOptions, Packet, QoS, TlsConfiguration};
 use rustls::pki_types::pem::PemObject;
@@ -76,14 +77,19 @@ impl Fleet {
         End::refusal(&self.carrier, &self.config, name).await
     }
 
-    /// Replaces the certificate of `name` with one that ended in 2021.
+    /// Replaces the certificate of `name` with one that has ended.
     fn expire(&self, name: &str) {
+        self.expire_at(name, SystemTime::now() - Duration::from_secs(3600));
+    }
+
+    fn expire_at(&self, name: &str, end: SystemTime) {
         let read = |file| std::fs::read_to_string(self.file(file)).unwrap();
         let key = rcgen::KeyPair::from_pem(&read("ca.key")).unwrap();
         let issuer = rcgen::Issuer::from_ca_cert_pem(&read("ca.pem"), key).unwrap();
         let mut params = rcgen::CertificateParams::default();
         params.distinguished_name.push(rcgen::DnType::CommonName, name);
-        params.not_after = rcgen::date_time_ymd(2021, 1, 1);
+        params.not_after =
+            rcgen::date_time_ymd(1970, 1, 1) + end.duration_since(SystemTime::UNIX_EPOCH).unwrap();
         let key = rcgen::KeyPair::generate().unwrap();
         let certificate = params.signed_by(&key, &issuer).unwrap();
         std::fs::write(self.file(&format!("machines/{name}.pem")), certificate.pem()).unwrap();
@@ -165,6 +171,26 @@ async fn certified_machines_meet_directly_and_by_relay() {
 }
 
 #[tokio::test]
+async fn certified_machines_meet_with_two_relays() {
+    for mut fleet in [Fleet::zenoh(), Fleet::quic()] {
+        let (settings, address) = (fleet.site.path("rhea.toml"), free_address());
+        let settings = std::fs::read_to_string(settings).unwrap();
+        fleet.site.configure(&format!("{settings}\naddress = '{address}'"));
+        fleet.site.certs(&["--renew", "b"]);
+        fleet.config.machines.get_mut("b").unwrap().address = Some(address);
+        let mut ends = Vec::new();
+        for name in ["a", "b", "c d", "hub"] {
+            ends.push(fleet.open(name).await);
+        }
+        for (index, end) in ends.iter().enumerate() {
+            for other in &ends[..index] {
+                end.meet(other).await;
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_machine_with_an_unfit_certificate_does_not_start() {
     for mut fleet in Fleet::all() {
         assert_says(&fleet.refusal("unknown").await, &["unknown.pem", "rhea certs"]);
@@ -231,6 +257,24 @@ async fn the_other_end_refuses_an_expired_certificate() {
         }
         a.meet(&hub).await;
     }
+}
+
+#[tokio::test]
+async fn a_connection_ends_with_its_certificate() {
+    let check = async |fleet: Fleet| {
+        let hub = fleet.open("hub").await;
+        let end = SystemTime::now() + Duration::from_secs(15);
+        fleet.expire_at("b", end);
+        let b = fleet.open("b").await;
+        b.meet(&hub).await;
+        until("the certificate ends", || SystemTime::now() > end).await;
+        b.told(&["machine `hub`", "certificate"]).await;
+        fleet.open("c d").await.meet(&hub).await;
+        b.send("hub", Lane::Urgent, b"too late");
+        fleet.open("a").await.meet(&hub).await;
+        assert!(hub.senders_of(b"too late").is_empty());
+    };
+    tokio::join!(check(Fleet::zenoh()), check(Fleet::quic()));
 }
 
 #[tokio::test(flavor = "multi_thread")]

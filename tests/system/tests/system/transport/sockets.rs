@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rhea_system_tests::carrier::Carrier;
 
-use super::end::{End, assert_says};
+use super::end::{End, assert_says, until};
 
 fn both() -> [Carrier; 2] {
     [Carrier::zenoh(), Carrier::quic()]
@@ -118,4 +118,16 @@ async fn zenoh_does_not_panic_when_both_ends_close_at_once() {
         });
     }
     assert!(!PANICKED.load(Ordering::SeqCst));
+}
+
+#[tokio::test]
+async fn zenoh_starts_afresh_when_a_machine_answers_but_stays_absent() {
+    let carrier = Carrier::zenoh();
+    let config = carrier.config(&["hub", "mute"], &["a"]);
+    let _mute = TcpListener::bind(config.machines["mute"].address.as_ref().unwrap()).unwrap();
+    let hub = End::open(&carrier, &config, "hub").await;
+    let a = End::open(&carrier, &config, "a").await;
+    a.told(&["answers, but not as machine `mute`"]).await;
+    until("a second session connects", || a.record().connections >= 2).await;
+    a.meet(&hub).await;
 }

@@ -1,0 +1,116 @@
+//! What the keeper of a session is to do, and when.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::presence::Roster;
+
+/// Zenoh works out its routes up to 100 ms after a link changes, and drops what is put before.
+pub(super) const ROUTES_READY: Duration = Duration::from_millis(130);
+/// When they are ready even on a computer that is very busy.
+const ROUTES_SURELY_READY: Duration = Duration::from_secs(2);
+/// How often a machine that stays away is probed again.
+const PROBE_EVERY: Duration = Duration::from_secs(15);
+/// How many new sessions one absence is worth. Each interrupts this machine's other links.
+const FRESH_STARTS: u32 = 3;
+
+pub(super) enum Step {
+    Announce,
+    TellConnected,
+    Probe(String),
+    /// Close the session and open another.
+    StartAfresh,
+    Wait(Option<Instant>),
+}
+
+#[derive(Default)]
+pub(super) struct Agenda {
+    pub roster: Roster,
+    announce_soon: Option<Instant>,
+    announce_again: Option<Instant>,
+    tell_connected: Option<Instant>,
+    start_afresh: bool,
+    dialled: BTreeMap<String, Absence>,
+}
+
+#[derive(Default)]
+struct Absence {
+    /// `None` while the machine is present.
+    probe: Option<Instant>,
+    fresh_starts: u32,
+}
+
+impl Agenda {
+    /// For a new session, which dials these machines.
+    pub fn start<'a>(&mut self, dials: impl Iterator<Item = &'a String>, patience: Duration) {
+        *self = Self { dialled: std::mem::take(&mut self.dialled), ..Self::default() };
+        for machine in dials {
+            let probe = &mut self.dialled.entry(machine.clone()).or_default().probe;
+            probe.get_or_insert(Instant::now() + patience);
+        }
+    }
+
+    pub fn came_or_went(&mut self, machine: &str, patience: Duration) {
+        let (now, present) = (Instant::now(), self.roster.has(machine));
+        self.announce_soon.get_or_insert(now + ROUTES_READY);
+        self.announce_again = Some(now + ROUTES_SURELY_READY);
+        if present {
+            self.tell_connected.get_or_insert(now + ROUTES_READY);
+        }
+        if let Some(absence) = self.dialled.get_mut(machine) {
+            *absence = Absence { probe: (!present).then_some(now + patience), fresh_starts: 0 };
+        }
+    }
+
+    /// When Zenoh 1.10 times out in the middle of opening a link, it keeps that link alive but
+    /// never reads it, and the peer refuses a second. Only a new session gets past that.
+    pub fn answers_but_is_absent(&mut self, machine: &str) {
+        if let Some(absence) = self.dialled.get_mut(machine)
+            && absence.fresh_starts < FRESH_STARTS
+        {
+            absence.fresh_starts += 1;
+            self.start_afresh = true;
+        }
+    }
+
+    pub fn next(&mut self) -> Step {
+        let now = Instant::now();
+        let take_due = |time: &mut Option<Instant>| time.take_if(|time| *time <= now).is_some();
+        if self.start_afresh {
+            return Step::StartAfresh;
+        }
+        if take_due(&mut self.announce_soon) | take_due(&mut self.announce_again) {
+            return Step::Announce;
+        }
+        if take_due(&mut self.tell_connected) {
+            return Step::TellConnected;
+        }
+        for (machine, absence) in &mut self.dialled {
+            if take_due(&mut absence.probe) {
+                absence.probe = Some(now + PROBE_EVERY);
+                return Step::Probe(machine.clone());
+            }
+        }
+        let probes = self.dialled.values().map(|absence| absence.probe);
+        let fixed = [self.announce_soon, self.announce_again, self.tell_connected];
+        Step::Wait(probes.chain(fixed).flatten().min())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_absence_is_worth_only_a_few_new_sessions() {
+        let (mut agenda, hub, patience) = (Agenda::default(), "hub".to_owned(), PROBE_EVERY);
+        let starts_afresh = |agenda: &mut Agenda| {
+            agenda.start([&hub].into_iter(), patience);
+            agenda.answers_but_is_absent(&hub);
+            matches!(agenda.next(), Step::StartAfresh)
+        };
+        assert_eq!([(); 4].map(|()| starts_afresh(&mut agenda)), [true, true, true, false]);
+        agenda.came_or_went(&hub, patience);
+        assert!(starts_afresh(&mut agenda));
+    }
+}

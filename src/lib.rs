@@ -28,16 +28,23 @@ pub use rhea_core::config::Delivery;
 pub use rhea_core::status::Status;
 pub use rhea_core::*;
 pub use rhea_io::adapter;
+#[cfg(feature = "files")]
+pub use rhea_io::files;
+#[cfg(feature = "http")]
+pub use rhea_io::http;
 #[cfg(feature = "mcap")]
 pub use rhea_io::mcap;
+#[cfg(feature = "mqtt")]
+pub use rhea_io::mqtt;
 #[cfg(any(feature = "mcap", feature = "ros1", feature = "ros2"))]
 pub use rhea_io::msgs;
 #[cfg(feature = "ros1")]
 pub use rhea_io::ros1;
 #[cfg(feature = "ros2")]
 pub use rhea_io::ros2;
-#[cfg(feature = "files")]
-pub use rhea_io::{Endpoint, files};
+#[cfg(feature = "zenoh")]
+pub use rhea_io::zenoh;
+pub use rhea_io::{Endpoint, EndpointError, EndpointOptions, EndpointSink, Message, Payload};
 pub use rhea_optimizers::{Planned, Savings};
 pub use runtime::{FlowHandle, RunError, Running};
 
@@ -45,6 +52,8 @@ pub use runtime::{FlowHandle, RunError, Running};
 pub mod prelude {
     #[cfg(feature = "files")]
     pub use crate::files;
+    #[cfg(feature = "mqtt")]
+    pub use crate::mqtt;
     pub use crate::ops::Sink as _;
     pub use crate::{Delivery, Flow, Leave as _, Stream, Timestamp, hours, millis, minutes, secs};
     pub use crate::{Keyed, Window, Windowed, Within, agg};

@@ -3,6 +3,7 @@
 mod certs;
 mod error;
 mod output;
+mod topic;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Certs(certs::Certs),
+    #[command(subcommand)]
+    Topic(topic::Topic),
 }
 
 /// Runs the command that the process's arguments name.
@@ -30,6 +33,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let outcome = match cli.command {
         Command::Certs(certs) => certs.run().and_then(|report| cli.format.print(&report)),
+        Command::Topic(topic) => topic.run(cli.format),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

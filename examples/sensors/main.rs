@@ -37,9 +37,10 @@ fn flow(readings: &Stream<Reading>, options: &Options) -> Flow {
     let size = options.window.unwrap_or(hours(6));
     let window = Window::sliding(size, options.slide.unwrap_or(size));
     let valid = options.min.unwrap_or(f64::NEG_INFINITY)..=options.max.unwrap_or(f64::INFINITY);
+    let idle_after = options.idle_after.unwrap_or(size.max(secs(5)));
     let readings = readings.name("input").needs("sensors");
-    let stored = statistics(&readings, window, options.lateness, valid)
-        .sink(files::write(&options.output))
+    let stored = statistics(&readings, window, options.lateness, idle_after, valid)
+        .sink(options.output.write())
         .name("output")
         .needs("store");
     Flow::new("sensors", [stored]).default_config(TWO_MACHINES).args(options.rhea.clone())

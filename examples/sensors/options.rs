@@ -12,13 +12,14 @@ use rhea::files::{Columns, Decimal, Encoding, Reader, TimeFormat, TimeZone};
 #[derive(Clone, Parser)]
 #[command(name = "sensors")]
 pub struct Options {
-    /// A .csv, .tsv, .txt, .dat or .jsonl file, each also .gz, or - for JSON Lines on stdin
+    /// A .csv, .tsv, .txt, .dat or .jsonl file (each also .gz), - for JSON Lines on stdin,
+    /// mqtt://HOST/TOPIC, zenoh://HOST/KEY, ros2:/TOPIC, ros1:/TOPIC or FILE.mcap#/TOPIC
     #[arg(long, value_name = "ENDPOINT", requires_all = ["time", "value", "window"])]
     pub input: Option<Endpoint>,
     /// The column or dotted JSON path of the time; twice if date and time are two columns
     #[arg(long, value_name = "COLUMN")]
     pub time: Vec<String>,
-    /// The column that names the sensor
+    /// The column that names the sensor; of a message, also `topic` or a level such as `topic.1`
     #[arg(long, value_name = "COLUMN")]
     pub key: Option<String>,
     /// The column of the value
@@ -33,6 +34,10 @@ pub struct Options {
     /// How far a row may be behind its sensor's newest and still count
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
     pub lateness: Duration,
+    /// On a live input, how long a sensor may be quiet before the clock closes its windows
+    /// [default: the window's length, and at least 5s]
+    #[arg(long, value_name = "DURATION", value_parser = length)]
+    pub idle_after: Option<Duration>,
     /// Leave out values below this
     #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = number)]
     pub min: Option<f64>,
@@ -51,10 +56,10 @@ pub struct Options {
     /// The encoding, where it is not UTF-8, UTF-16 or Windows-1252
     #[arg(long, value_name = "LABEL")]
     encoding: Option<Encoding>,
-    /// Read at this pace
+    /// Read a table or JSON Lines at this pace
     #[arg(long, value_name = "ROWS_PER_SECOND", value_parser = rate)]
     rate: Option<f64>,
-    /// Where the results go: a file as for --input, or - for JSON Lines on stdout
+    /// Where the results go: an endpoint as for --input, http://HOST/PATH, or - for stdout
     #[arg(long, value_name = "ENDPOINT", default_value = "-")]
     pub output: Endpoint,
     #[command(flatten)]
@@ -78,6 +83,13 @@ impl Options {
                 Err("give --time once, or twice for a date and a time".into())
             }
             (_, Some((min, max))) if min > max => Err(format!("--min {min} is above --max {max}")),
+            (Some(Endpoint::Http(_)), _) => Err("an HTTP endpoint is an --output only".into()),
+            (Some(input), _)
+                if self.rate.is_some()
+                    && !matches!(input, Endpoint::Table(_) | Endpoint::JsonLines(_)) =>
+            {
+                Err("--rate paces only a table or JSON Lines".into())
+            }
             (Some(input), _) => self.output.check_is_not(input).map_err(|it| it.to_string()),
             (None, _) if names_columns && self.rhea.machine.is_none() => {
                 Err("give the --input that has these columns".into())

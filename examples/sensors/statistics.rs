@@ -19,11 +19,13 @@ pub struct Statistics {
     pub max: f64,
 }
 
-/// The statistics of the `valid` readings in each `window`. Each sensor keeps its own time.
+/// The statistics of the `valid` readings in each `window`. Each sensor keeps its own time,
+/// which on a live input moves on with the clock once the sensor has been quiet for `idle_after`.
 pub fn statistics(
     readings: &Stream<Reading>,
     window: Window,
     lateness: Duration,
+    idle_after: Duration,
     valid: RangeInclusive<f64>,
 ) -> Stream<Statistics> {
     let (min, max) = (*valid.start(), *valid.end());
@@ -31,6 +33,7 @@ pub fn statistics(
     readings
         .key_by(|reading| reading.key.clone())
         .event_time(|reading| reading.time, lateness)
+        .idle_after(idle_after)
         .filter(move |reading| valid.contains(&reading.value))
         .parameter("min", min)
         .parameter("max", max)

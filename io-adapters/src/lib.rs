@@ -4,6 +4,8 @@ pub mod adapter;
 mod endpoint;
 #[cfg(feature = "files")]
 pub mod files;
+#[cfg(feature = "http")]
+pub mod http;
 #[cfg(feature = "mcap")]
 pub mod mcap;
 #[cfg(feature = "mqtt")]
@@ -12,16 +14,22 @@ pub mod mqtt;
 pub mod msgs;
 #[doc(hidden)]
 pub mod net;
+mod payload;
+#[cfg(any(feature = "mqtt", feature = "zenoh"))]
+mod pubsub;
 #[cfg(any(feature = "ros1", feature = "ros2"))]
 mod ros;
 #[cfg(feature = "ros1")]
 pub mod ros1;
 #[cfg(feature = "ros2")]
 pub mod ros2;
+#[cfg(any(feature = "files", feature = "mqtt", feature = "zenoh"))]
+mod template;
 #[cfg(feature = "zenoh")]
 pub mod zenoh;
 
-pub use endpoint::{Endpoint, EndpointError};
+pub use endpoint::{Endpoint, EndpointError, EndpointOptions, EndpointSink};
+pub use payload::{Message, Payload};
 
 /// Locks past a poisoning: a panic in one node must not spread to others that share a connection.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,4 +1,5 @@
 //! Whole flows, through the public API.
 
+mod file_sinks;
 mod optimizers;
 mod own_strategies;

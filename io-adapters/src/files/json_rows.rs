@@ -81,7 +81,7 @@ pub(super) fn explain(line: &str, error: &serde_json::Error) -> Fault {
     })
 }
 
-fn lacks(line: &str, path: &str) -> Fault {
+pub(super) fn lacks(line: &str, path: &str) -> Fault {
     fn collect(value: &Value, path: String, paths: &mut Vec<String>) {
         let Value::Object(fields) = value else { return paths.push(path) };
         for (name, value) in fields {

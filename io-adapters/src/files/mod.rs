@@ -22,12 +22,14 @@
 
 mod cells;
 mod decode;
+mod each;
 mod encode;
 mod fault;
 mod header;
 mod input;
 mod json_rows;
 mod lines;
+mod messages;
 mod names;
 mod number;
 mod options;
@@ -35,6 +37,7 @@ mod output;
 mod pace;
 mod parser;
 mod readings;
+mod rotating;
 mod rows;
 mod sink;
 mod source;
@@ -51,10 +54,12 @@ use rhea_core::Data;
 use rhea_core::ops::SourceStream;
 
 pub use self::decode::Encoding;
+pub use self::each::{EachSink, each};
 pub use self::number::Decimal;
 pub use self::options::Reader;
 pub use self::readings::{Columns, Label, Reading};
-pub use self::sink::{FileSink, csv, jsonl, write};
+pub use self::rotating::{RotatingSink, rotating};
+pub use self::sink::{FileSink, csv, jsonl};
 pub use self::time::{TimeFormat, TimeZone};
 
 /// The longest row that is read, in bytes. A longer one is rejected.

@@ -10,7 +10,7 @@ use super::decode::Encoding;
 use super::input::Input;
 use super::source::FileSource;
 use super::{Columns, Decimal, Reading, TimeFormat, TimeZone, typed};
-use crate::Endpoint;
+use crate::{Endpoint, EndpointOptions};
 
 /// A file to read, with whatever cannot be detected about it.
 ///
@@ -19,6 +19,8 @@ use crate::Endpoint;
 #[must_use]
 pub struct Reader {
     pub(super) input: Input,
+    /// What is read in place of a file.
+    topic: Option<Endpoint>,
     pub(super) is_table: bool,
     pub(super) time_format: Option<TimeFormat>,
     pub(super) time_zone: TimeZone,
@@ -27,11 +29,12 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Reads the file that `endpoint` names.
+    /// Reads what `endpoint` names. Only a table or JSON Lines has an encoding and a rate.
     pub fn new(endpoint: &Endpoint) -> Self {
         match endpoint {
             Endpoint::Table(path) => Self::csv(path),
             Endpoint::JsonLines(path) => Self::jsonl(path),
+            other => Self { topic: Some(other.clone()), ..Self::jsonl("") },
         }
     }
 
@@ -44,6 +47,7 @@ impl Reader {
     pub fn jsonl(path: impl Into<PathBuf>) -> Self {
         Self {
             input: Input::new(path),
+            topic: None,
             is_table: false,
             time_format: None,
             time_zone: TimeZone::default(),
@@ -86,6 +90,9 @@ impl Reader {
     /// - **Backpressure:** reads only as fast as its consumers take.
     #[track_caller]
     pub fn rows<T: Data>(self) -> SourceStream<T> {
+        if let Some(endpoint) = &self.topic {
+            return endpoint.read();
+        }
         Stream::from_source(FileSource { reader: self, open: Arc::new(typed::open) })
     }
 
@@ -93,6 +100,10 @@ impl Reader {
     /// number is rejected. Otherwise it behaves as [`rows`](Self::rows) does.
     #[track_caller]
     pub fn readings(self, columns: Columns) -> SourceStream<Reading> {
+        if let Some(endpoint) = &self.topic {
+            let messages = endpoint.read_messages(&EndpointOptions::default());
+            return messages.convert(move || columns.converter(&self));
+        }
         Stream::from_source(FileSource { reader: self, open: Arc::new(move |it| columns.open(it)) })
     }
 }

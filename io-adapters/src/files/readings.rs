@@ -6,10 +6,12 @@ use std::ops::Deref;
 
 use rhea_core::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::fault::Fault;
 use super::json_rows::JsonRows;
+use super::messages::MessageRow;
 use super::number::{Numbers, not_a_number};
 use super::options::Reader;
 use super::parser::{Parser, parser};
@@ -17,6 +19,8 @@ use super::rows::Rows;
 use super::split::trim;
 use super::table::Table;
 use super::time::{TimeColumns, Times};
+use crate::Message;
+use crate::payload::brief;
 
 /// One value of one sensor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,35 +102,61 @@ impl Columns {
         Self { time_of_day: column.into().map(String::from), ..self }
     }
 
-    pub(super) fn open(&self, reader: &Reader) -> Result<Box<dyn Parser<Reading>>, Fault> {
+    fn names(&self) -> Vec<&str> {
         let names =
             [Some(&self.time), self.time_of_day.as_ref(), self.key.as_ref(), Some(&self.value)];
-        let names: Vec<&str> = names.into_iter().flatten().map(String::as_str).collect();
+        names.into_iter().flatten().map(String::as_str).collect()
+    }
+
+    /// Makes a reading of each message, or says where and why it cannot.
+    pub(super) fn converter(
+        &self,
+        reader: &Reader,
+    ) -> impl FnMut(Message<Value>) -> Result<Reading, (String, String)> + use<> {
+        let names = self.names();
+        let (mut row, mut read) =
+            (MessageRow::new(&names), self.reading(reader, (0..names.len()).collect()));
+        move |Message { topic, payload, .. }| {
+            row.load(&topic, &payload).and_then(|()| read(&row)).map_err(|fault| {
+                let cause = match fault {
+                    Fault::Row(cause) => cause,
+                    Fault::Fatal { cause, help } => format!("{cause}; {help}"),
+                };
+                (format!("topic `{}`", brief(topic)), cause)
+            })
+        }
+    }
+
+    pub(super) fn open(&self, reader: &Reader) -> Result<Box<dyn Parser<Reading>>, Fault> {
+        let names = self.names();
         if !reader.is_table {
             let rows = JsonRows::open(&reader.input, &names)?;
-            return Ok(self.parser(reader, rows, (0..names.len()).collect()));
+            return Ok(parser(
+                &reader.input,
+                rows,
+                self.reading(reader, (0..names.len()).collect()),
+            ));
         }
         let table = Table::open(&reader.input, &names)?;
         let header = table.header();
         let position = |name: &&str| header.position(name)?.ok_or_else(|| header.lacks(name));
         let positions = names.iter().map(position).collect::<Result<_, _>>()?;
-        Ok(self.parser(reader, table, positions))
+        Ok(parser(&reader.input, table, self.reading(reader, positions)))
     }
 
     /// `positions` are those of the time, the time of day, the key and the value, where named.
-    fn parser<R: Rows>(
+    fn reading<R: Rows>(
         &self,
         reader: &Reader,
-        rows: R,
         positions: Vec<usize>,
-    ) -> Box<dyn Parser<Reading>> {
+    ) -> impl FnMut(&R) -> Result<Reading, Fault> + use<R> {
         let value = positions[positions.len() - 1];
         let key = self.key.as_ref().map(|_| positions[positions.len() - 2]);
         let second = self.time_of_day.as_ref().map(|_| positions[1]);
         let mut times = Times::new(TimeColumns { first: positions[0], second }, reader);
         let mut numbers = Numbers::new(reader.decimal);
         let names = self.clone();
-        parser(&reader.input, rows, move |row| {
+        move |row| {
             let key = key.map_or("", |key| trim(row.cell(key)));
             // The time comes first: a row without a value still shows that an hour repeats.
             let time = times.read(row, key).map_err(|fault| fault.in_column(&names.time))?;
@@ -137,6 +167,6 @@ impl Columns {
                 Ok(_) => Err(not_a_number(row.cell(value)).in_column(&names.value)),
                 Err(fault) => Err(fault.in_column(&names.value)),
             }
-        })
+        }
     }
 }

@@ -10,7 +10,6 @@ use rhea_core::{Data, Error, Result};
 
 use super::encode::Encoder;
 use super::output::Output;
-use crate::Endpoint;
 use crate::endpoint::format_extension;
 
 /// A sink that writes a line for each item, and flushes after each batch.
@@ -21,14 +20,6 @@ use crate::endpoint::format_extension;
 pub struct FileSink {
     path: PathBuf,
     is_table: bool,
-}
-
-/// Writes to the file that `endpoint` names, in the format that its name shows.
-pub fn write(endpoint: &Endpoint) -> FileSink {
-    match endpoint {
-        Endpoint::Table(path) => csv(path),
-        Endpoint::JsonLines(path) => jsonl(path),
-    }
 }
 
 /// Writes JSON Lines. The path `-` is standard output, and a name in `.gz` is compressed.
@@ -99,7 +90,7 @@ fn shown(path: &Path) -> String {
     if path.as_os_str() == "-" { "standard output".into() } else { format!("`{}`", path.display()) }
 }
 
-fn explain(path: &Path, error: io::Error) -> Error {
+pub(super) fn explain(path: &Path, error: io::Error) -> Error {
     let help = match error.kind() {
         ErrorKind::BrokenPipe if path.as_os_str() == "-" => return Error::output_closed(),
         ErrorKind::NotFound => "make its directory first",

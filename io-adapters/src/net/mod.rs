@@ -4,8 +4,12 @@ mod address;
 mod backoff;
 mod broker_url;
 mod outage;
+#[cfg(any(feature = "http", feature = "mqtt"))]
+pub(crate) mod stream;
+mod url;
 
 pub use address::Address;
 pub use backoff::Backoff;
 pub use broker_url::BrokerUrl;
 pub use outage::Outage;
+pub(crate) use url::HttpUrl;

@@ -46,6 +46,13 @@ impl Router {
         zenoh::open(zenoh::Config::from_json5(&self.settings().to_string())?).wait()
     }
 
+    /// Opens a client of what it dials, under the same care. It fails if that is away.
+    pub(super) fn open_as_client(&self) -> zenoh::Result<zenoh::Session> {
+        let mut settings = self.settings();
+        settings["mode"] = "client".into();
+        zenoh::open(zenoh::Config::from_json5(&settings.to_string())?).wait()
+    }
+
     fn settings(&self) -> Value {
         let protocol = if self.tls.is_some() { "tls" } else { "tcp" };
         let endpoint = |address: &Address| format!("{protocol}/{address}");

@@ -8,6 +8,7 @@ mod cache;
 mod channel;
 mod chunks;
 mod concat;
+mod convert;
 mod create;
 mod debounce;
 mod defer;

@@ -119,7 +119,7 @@ impl Context<'_> {
 /// The stream of a source. It dereferences to [`Stream`].
 #[derive(Clone)]
 #[must_use = "a stream runs only if it leads to a sink of a flow"]
-pub struct SourceStream<T>(Stream<T>);
+pub struct SourceStream<T>(pub(super) Stream<T>);
 
 impl<T: Data> SourceStream<T> {
     /// The rows or messages that could not be read. They are counted whether or not this is used.

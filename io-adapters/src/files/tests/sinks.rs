@@ -9,7 +9,7 @@ use rhea_core::ops::{Sink, SinkWriter};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::files::{self, typed};
+use crate::files::typed;
 
 /// Writes `items` over a file that holds `old`, and returns the file as it is after `end`, or
 /// while the sink is still open.
@@ -17,7 +17,7 @@ fn written<T: Data>(name: &str, mut items: Vec<T>, end: Option<End>) -> (Vec<u8>
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join(name);
     std::fs::write(&path, "old").unwrap();
-    let sink = files::write(&path.to_str().unwrap().parse().unwrap());
+    let sink = path.to_str().unwrap().parse::<crate::Endpoint>().unwrap().write();
     let mut writer = Sink::<T>::open(&sink).unwrap();
     let cx = &mut Context::from_waker(Waker::noop());
     let Poll::Ready(result) = writer.poll_write(&mut items, cx) else {

@@ -1,5 +1,6 @@
 //! Rhea as separate processes, on real transports.
 
+mod adapters;
 mod certs;
 mod links;
 mod mcap;

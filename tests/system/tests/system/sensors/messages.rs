@@ -105,7 +105,7 @@ fn wrong_flags_exit_with_2() {
         ("--window 1s --time-format %H", "--time-format"),
         ("--window 1s --output out.xlsx", "--output"),
         ("--window 1s --output ./in.csv", "also the input"),
-        ("--window 1s --output ros2:/means", "not supported"),
+        ("--window 1s --output kafka://127.0.0.1/means", "not supported"),
         ("--window 1s --machine nobody", "nobody"),
         ("", "--window"),
     ] {

@@ -1,7 +1,9 @@
 //! Runs Rhea through its public API beside a peer doing the same work, and prints the ratios.
 
 mod chain;
+mod frames;
 mod measure;
+mod relay;
 mod table;
 mod transport;
 
@@ -19,6 +21,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("zenoh", transport::zenoh),
     ("quic", transport::quic),
     ("mqtt", transport::mqtt),
+    ("relay", relay::run),
+    ("frames", frames::run),
 ];
 
 /// Runs Rhea beside its peers. Build with --release, and keep the machine otherwise idle.

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use rhea_core::{Error, Result};
 
+type Values<T> = Arc<dyn Fn(&T) -> Vec<String> + Send + Sync>;
+
 /// Text with `{}` gaps. What fills one is percent-encoded wherever it could be taken for syntax,
 /// so that it stays inside its level.
 pub(crate) struct Template<T> {
     text: String,
     gaps: usize,
-    values: Arc<dyn Fn(&T) -> Vec<String> + Send + Sync>,
+    values: Values<T>,
     /// The characters that mean something in this kind of name.
     syntax: &'static str,
 }

@@ -14,7 +14,7 @@ use tokio::runtime::Runtime;
 use crate::measure::Spread;
 use crate::table::Table;
 use meter::{Load, Meter};
-use mosquitto::Mosquitto;
+pub use mosquitto::Mosquitto;
 
 const ROUNDS: usize = 5;
 

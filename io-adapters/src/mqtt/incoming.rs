@@ -143,6 +143,12 @@ impl Receiving {
         else {
             if self.keeps_session && self.unclaimed.len() < MAX_UNCLAIMED {
                 self.unclaimed.push_back(message);
+                if self.unclaimed.len() == MAX_UNCLAIMED {
+                    tracing::warn!(
+                        "the MQTT session brings messages that no source matches, and further ones \
+                         are discarded\nhelp: after changing a filter, give the session a new id"
+                    );
+                }
             }
             return;
         };

@@ -21,7 +21,9 @@ const MAX_BYTES: usize = 64 << 20;
 pub(crate) type Received = Message<Result<Bytes, usize>>;
 
 /// Makes an item of a message, or gives its topic back with the cause.
-pub(crate) struct Decode<T>(fn(Payload, Message<Bytes>) -> Result<T, (String, String)>);
+pub(crate) struct Decode<T>(fn(Payload, Message<Bytes>) -> Result<T, TopicAndCause>);
+
+type TopicAndCause = (String, String);
 
 impl<T> Clone for Decode<T> {
     fn clone(&self) -> Self {

@@ -81,7 +81,10 @@ impl Hub {
     }
 
     pub fn send(&self, command: Command) {
-        self.commands.iter().zip([command]).for_each(|(to, command)| drop(to.send(command)));
+        if let Some(commands) = &self.commands {
+            // Only a panic ends the thread early, and a sink learns of that from its batch.
+            let _ = commands.send(command);
+        }
     }
 }
 

@@ -109,8 +109,15 @@ fn serve(
 ) -> (String, Arc<Mutex<String>>) {
     let chain = vec![CertificateDer::from_pem_file(site.path("own.pem")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(site.path("own.key")).unwrap();
+    #[allow(deprecated, reason = "ring is the one provider that needs no cmake")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls = Arc::new(
-        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap(),
+        rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .unwrap(),
     );
     let (listener, kept) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(String::new())));

@@ -69,9 +69,13 @@ fn a_sink_sends_again_what_a_lost_connection_left() {
 
 #[test]
 fn a_message_that_the_broker_never_takes_is_rejected() {
-    for limit in ["max_packet_size 2000", "message_size_limit 2000"] {
+    // Past the second limit, mosquitto tells a 3.1.1 client nothing, so that one must know it.
+    for (limit, known) in [("max_packet_size 2000", usize::MAX), ("message_size_limit 2000", 2000)]
+    {
         on_mosquitto(&format!("allow_anonymous true\n{limit}"), |broker, settings| {
             let reader = Peer::of(&broker).subscribed("out");
+            let is_told = settings == settings.clone().version(Version::V5);
+            let settings = if is_told { settings } else { settings.max_packet(known) };
             let texts = Stream::from_iter(["a".into(), "x".repeat(5000), "b".into()]);
             let sink = mqtt::publish::<String>("out").broker(settings).payload(Payload::Text);
             let status = Live::start([texts.sink(sink).name("out")]).wait().unwrap();
@@ -89,7 +93,7 @@ fn logins_are_checked_and_forbidden_topics_are_rejected() {
     let (users, rules) = (site.path("users"), site.path("rules"));
     assert!(
         Command::new(program)
-            .arg("-cb")
+            .args(["-c", "-b"])
             .arg(&users)
             .args(["ann", "right"])
             .status()

@@ -47,6 +47,8 @@ mod start_with;
 mod take;
 mod take_last;
 mod take_while;
+#[cfg(test)]
+mod tests;
 mod throttle;
 mod ticks;
 mod timeout;

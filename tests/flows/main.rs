@@ -2,5 +2,6 @@
 
 mod file_sinks;
 mod hamming;
+mod operators;
 mod optimizers;
 mod own_strategies;

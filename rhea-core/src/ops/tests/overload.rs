@@ -11,9 +11,7 @@ fn sensor() -> Stream<u64> {
 
 #[test]
 fn every_item_is_delivered_or_counted_and_no_sibling_waits() {
-    let shedding: [fn(&Stream<u64>) -> Stream<u64>; 2] =
-        [Stream::drop_when_busy, Stream::latest_when_busy];
-    for shed in shedding {
+    for shed in [Stream::drop_when_busy, Stream::latest_when_busy] {
         let sensor = sensor();
         let logged = slowly(&shed(&sensor).name("shed").map(|n| n), millis(100));
         let mut harness = Harness::new(&logged.merge(sensor.last().map(|_| u64::MAX)));

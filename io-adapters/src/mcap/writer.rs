@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use mcap::records::MessageHeader;
@@ -12,6 +12,8 @@ use mcap::{McapError, McapResult, WriteOptions};
 use rhea_core::{Error, Result};
 
 use super::Compression;
+use super::scan::{Found, Scan};
+use crate::lock;
 use crate::msgs::{Channel, Packet};
 
 /// How often the open chunk is closed, which bounds what a crash loses.
@@ -28,20 +30,39 @@ pub(super) struct Recordings(Mutex<HashMap<PathBuf, Arc<Recording>>>);
 impl Recordings {
     /// The file is made if it is absent, but not emptied until there is something to write.
     pub(super) fn join(&self, path: &Path, compression: Compression) -> Result<Arc<Recording>> {
-        let file = File::options().write(true).create(true).truncate(false).open(path);
-        let file = file.map_err(|error| explain(path, error.into()))?;
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let recording = all.entry(path.canonicalize()?).or_insert_with(|| {
-            let state = State { file: Some(file), ..State::default() };
-            Arc::new(Recording { path: path.into(), compression, state: Mutex::new(state) })
-        });
-        let mut state = recording.lock();
-        if state.file.is_none() && state.writer.is_none() {
-            return Err(Error::new(format!("another sink has finished `{}`", path.display()))
-                .help("give each sink a file of its own"));
+        let open = || {
+            let file = File::options().write(true).create(true).truncate(false).open(path);
+            file.map_err(|error| explain(path, error.into()))
+        };
+        let (mut file, mut all) = (open()?, lock(&self.0));
+        let real_path = path.canonicalize()?;
+        let mut earlier = None;
+        if let Some(recording) = all.get(&real_path) {
+            let mut state = recording.lock();
+            if state.file.is_some() || state.writer.is_some() {
+                state.sinks += 1;
+                return Ok(recording.clone());
+            }
+            // A short stream can finish the file before a sink on another thread has started.
+            if real_path.is_file() {
+                earlier = Some(Scan::open(path)?);
+                std::fs::remove_file(&real_path)?;
+                file = open()?;
+            }
         }
-        state.sinks += 1;
-        Ok(recording.clone())
+        let state = Mutex::new(State { file: Some(file), sinks: 1, ..State::default() });
+        let recording = Arc::new(Recording { path: path.into(), compression, state });
+        if let Some(mut earlier) = earlier {
+            while let Found::Packet(packet) = earlier.next(|_| true)? {
+                recording.write(&packet)?;
+            }
+            earlier
+                .channels
+                .into_values()
+                .try_for_each(|channel| recording.declare(Some(channel)))?;
+        }
+        all.insert(real_path, recording.clone());
+        Ok(recording)
     }
 }
 
@@ -66,7 +87,7 @@ struct State {
 
 impl Recording {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Runs `work` unless something has failed before, on whichever thread.
@@ -117,7 +138,9 @@ impl Recording {
     pub(super) fn declare(self: &Arc<Self>, channel: Option<Arc<Channel>>) -> Result<()> {
         self.attempt(|state| {
             self.begin(state, channel.as_ref().map_or("", |channel| &channel.encoding))?;
-            channel.iter().try_for_each(|channel| state.next_on(channel).map(drop))
+            let mut new =
+                channel.filter(|channel| !state.channels.contains_key(channel)).into_iter();
+            new.try_for_each(|channel| state.next_on(&channel).map(drop))
         })
     }
 

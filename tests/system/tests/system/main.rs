@@ -5,5 +5,6 @@ mod certs;
 mod links;
 mod mcap;
 mod placement;
+mod ros;
 mod sensors;
 mod transport;

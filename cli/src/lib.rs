@@ -1,8 +1,11 @@
 //! The `rhea` command, as a library for its tests.
 
 mod certs;
+mod connection;
 mod error;
 mod output;
+mod record;
+mod replay;
 mod topic;
 
 use std::process::ExitCode;
@@ -23,6 +26,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Certs(certs::Certs),
+    Record(record::Record),
+    Replay(replay::Replay),
     #[command(subcommand)]
     Topic(topic::Topic),
 }
@@ -33,6 +38,8 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let outcome = match cli.command {
         Command::Certs(certs) => certs.run().and_then(|report| cli.format.print(&report)),
+        Command::Record(record) => record.run().and_then(|report| cli.format.print(&report)),
+        Command::Replay(replay) => replay.run(),
         Command::Topic(topic) => topic.run(cli.format),
     };
     match outcome {

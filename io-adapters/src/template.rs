@@ -15,6 +15,8 @@ pub(crate) struct Template<T> {
     values: Values<T>,
     /// The characters that mean something in this kind of name.
     syntax: &'static str,
+    /// Whether its one value is the whole name, as it is.
+    is_whole: bool,
 }
 
 impl<T> Clone for Template<T> {
@@ -29,7 +31,19 @@ impl<T> Template<T> {
         syntax: &'static str,
         values: impl Fn(&T) -> [String; N] + Send + Sync + 'static,
     ) -> Self {
-        Self { text, gaps: N, values: Arc::new(move |item| values(item).into()), syntax }
+        Self {
+            text,
+            gaps: N,
+            values: Arc::new(move |item| values(item).into()),
+            syntax,
+            is_whole: false,
+        }
+    }
+
+    /// A name that each item gives whole.
+    #[cfg(any(feature = "mqtt", feature = "zenoh"))]
+    pub fn whole(name: impl Fn(&T) -> String + Send + Sync + 'static) -> Self {
+        Self { is_whole: true, ..Self::new("{}".into(), "", move |item| [name(item)]) }
     }
 
     /// The text with a letter in each gap. Fails unless there is a value for each.
@@ -43,6 +57,9 @@ impl<T> Template<T> {
     }
 
     pub fn fill(&self, item: &T) -> String {
+        if self.is_whole {
+            return (self.values)(item).concat();
+        }
         let (mut name, mut rest) = (String::with_capacity(self.text.len()), &*self.text);
         for value in (self.values)(item) {
             let (before, after) = rest.split_once("{}").unwrap_or((rest, ""));

@@ -5,12 +5,9 @@ mod hz;
 mod list;
 mod publish;
 
-use std::path::PathBuf;
-use std::time::Duration;
+use rhea::{Endpoint, EndpointOptions, Payload, Status, Terminal};
 
-use rhea::config::Config;
-use rhea::{Endpoint, EndpointOptions, Flow, Payload, Status, Terminal};
-
+use crate::connection::{self, Connection};
 use crate::error::Error;
 use crate::output::Format;
 
@@ -44,48 +41,26 @@ impl Topic {
 #[derive(clap::Args)]
 struct Target {
     /// Such as mqtt://HOST:PORT/TOPIC, zenoh://HOST:PORT/KEY, ros2:/scan, run.mcap#/scan or a file
-    // Parsed here, since clap would repeat a wrong one, with any password in it.
     endpoint: String,
     /// MQTT and Zenoh: the format of payloads, json, msgpack, text or raw (as Base64)
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     payload: Payload,
-    /// Zenoh: listen at the address, in place of connecting to it
-    #[arg(long)]
-    listen: bool,
-    /// ROS: a .msg file or a directory of them, for types that are not built in
-    #[arg(long = "msg", value_name = "PATH")]
-    definitions: Vec<PathBuf>,
-    /// Fail once the broker, router or server has been away for this long
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = humantime::parse_duration)]
-    timeout: Duration,
-    /// The configuration whose [mqtt] table has the login [default: ./rhea.toml, if there is one]
-    #[arg(long, value_name = "FILE", env = "RHEA_CONFIG")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 impl Target {
     fn endpoint(&self) -> Result<Endpoint, Error> {
-        self.endpoint.parse().map_err(|error: rhea::EndpointError| Error::Usage(error.to_string()))
+        connection::endpoint(&self.endpoint)
     }
 
     fn options(&self) -> EndpointOptions {
-        let mut options = EndpointOptions::default();
-        (options.payload, options.listen, options.give_up_after) =
-            (self.payload, self.listen, Some(self.timeout));
-        options.definitions =
-            self.definitions.iter().fold(options.definitions, |all, path| all.path(path));
+        let mut options = self.connection.options();
+        options.payload = self.payload;
         options
     }
 
-    /// Runs `sink` on this computer alone, whatever fleet the configuration describes.
     fn run(&self, sink: Terminal) -> Result<Status, Error> {
-        let mut config = Config::default();
-        config.mqtt = rhea::config::load(self.config.as_deref())?.mqtt;
-        let flow = Flow::new("topic", [sink]).args(rhea::Args::default()).config(config);
-        flow.run().map_err(|failure| {
-            // The node and its line are this command's, not the user's.
-            let (text, cause) = (failure.error().to_string(), failure.error().cause());
-            Error::Failed(text[text.find(cause).unwrap_or(0)..].into())
-        })
+        self.connection.run([sink])
     }
 }

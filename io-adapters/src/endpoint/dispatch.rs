@@ -134,9 +134,9 @@ impl<T: Data> Sink<T> for EndpointSink {
                 open(crate::http::by_url(url).give_up_after(options.give_up_after))
             }
             #[cfg(feature = "ros1")]
-            Endpoint::Ros1(topic) => open(options.ros1(topic).publish()),
+            Endpoint::Ros1(topic) => open(options.waiting(options.ros1(topic).publish())),
             #[cfg(feature = "ros2")]
-            Endpoint::Ros2(topic) => open(options.ros2(topic).publish()),
+            Endpoint::Ros2(topic) => open(options.waiting(options.ros2(topic).publish())),
             #[cfg(feature = "mcap")]
             Endpoint::Mcap { path, topic } => {
                 use crate::mcap::McapSink;

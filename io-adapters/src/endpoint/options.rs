@@ -11,12 +11,14 @@ use crate::Payload;
 pub struct EndpointOptions {
     /// MQTT and Zenoh: the format of payloads.
     pub payload: Payload,
-    /// MQTT: has the broker retain what is written. ROS 1: latches it.
+    /// MQTT: has the broker retain what is written. ROS: latches it.
     pub retain: bool,
     /// Zenoh: listens at the endpoint's address, in place of connecting to it.
     pub listen: bool,
-    /// MQTT, Zenoh and HTTP: fails once the other side has been away for this long.
+    /// MQTT, Zenoh, HTTP and ROS 1: fails once the other side has been away for this long.
     pub give_up_after: Option<Duration>,
+    /// ROS: how long the first message waits for a subscriber, in place of 1 s.
+    pub wait_for_subscriber: Option<Duration>,
     /// ROS and MCAP: the type of messages, such as `std_msgs/String`.
     #[cfg(any(feature = "mcap", feature = "ros1", feature = "ros2"))]
     pub message_type: Option<String>,
@@ -39,7 +41,9 @@ impl EndpointOptions {
 
     #[cfg(feature = "ros1")]
     pub(super) fn ros1(&self, topic: &str) -> crate::ros1::Topic {
-        let topic = crate::ros1::Topic::new(topic).definitions(self.definitions.clone());
+        let topic = crate::ros1::Topic::new(topic)
+            .definitions(self.definitions.clone())
+            .give_up_after(self.give_up_after);
         self.typed(
             if self.retain { topic.latched() } else { topic },
             crate::ros1::Topic::message_type,
@@ -49,7 +53,13 @@ impl EndpointOptions {
     #[cfg(feature = "ros2")]
     pub(super) fn ros2(&self, topic: &str) -> crate::ros2::Topic {
         let topic = crate::ros2::Topic::new(topic).definitions(self.definitions.clone());
+        let topic = if self.retain { topic.qos(crate::ros2::Qos::Latched) } else { topic };
         self.typed(topic, crate::ros2::Topic::message_type)
+    }
+
+    #[cfg(any(feature = "ros1", feature = "ros2"))]
+    pub(super) fn waiting<T>(&self, sink: crate::ros::Publisher<T>) -> crate::ros::Publisher<T> {
+        self.wait_for_subscriber.into_iter().fold(sink, crate::ros::Publisher::wait_for_subscriber)
     }
 }
 

@@ -110,7 +110,9 @@ impl<T: Data> SinkWriter<T> for McapWriter {
     }
 
     fn set_times(&mut self, times: &[Timestamp]) {
-        times.clone_into(&mut self.times);
+        if Sink::<T>::reads_time(&self.options) {
+            times.clone_into(&mut self.times);
+        }
     }
 
     fn poll_write(&mut self, items: &mut Vec<T>, _: &mut task::Context<'_>) -> Poll<Result<()>> {

@@ -10,7 +10,7 @@ use rhea_core::ops::{Read, Source, SourceInfo, SourceReader, SourceStream};
 use rhea_core::{Data, Error, Moment, Result, Stream, Timestamp};
 
 use super::scan::{Found, Scan};
-use crate::msgs::{Decoder, Definitions, Packet, Typing};
+use crate::msgs::{Decoder, Definitions, Encoder, Encoding, Packet, Typing};
 
 /// How much one read looks at before it lets other nodes run.
 const READ_MESSAGES: usize = 4096;
@@ -24,12 +24,14 @@ pub struct Reader {
     topics: BTreeSet<String>,
     speed: Option<f64>,
     typing: Typing,
+    ros_as: Option<Encoding>,
 }
 
 impl Reader {
     /// Reads every topic at full speed.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), topics: BTreeSet::new(), speed: None, typing: Typing::default() }
+        let (topics, typing) = Default::default();
+        Self { path: path.into(), topics, speed: None, typing, ros_as: None }
     }
 
     /// Reads only this topic, and any others that are named so.
@@ -48,6 +50,12 @@ impl Reader {
     /// Where to find the definitions that the recording lacks.
     pub fn definitions(mut self, definitions: Definitions) -> Self {
         self.typing.definitions = definitions;
+        self
+    }
+
+    /// Converts ROS messages to this encoding, which matters where they are read as [`Packet`]s.
+    pub fn ros_as(mut self, encoding: Encoding) -> Self {
+        self.ros_as = Some(encoding);
         self
     }
 
@@ -91,6 +99,7 @@ impl<T: Data> Source for Recording<T> {
         Ok(Playing {
             scan: Scan::open(&self.0.path)?,
             decoder: Decoder::new(self.0.typing.of::<T>()),
+            converter: self.0.ros_as.map(|to| Encoder::new(self.0.typing.clone(), None, Some(to))),
             options: self.0.clone(),
             early: None,
             origin: None,
@@ -104,6 +113,7 @@ struct Playing {
     options: Reader,
     scan: Scan,
     decoder: Decoder,
+    converter: Option<Encoder>,
     /// A message that is not yet due.
     early: Option<Packet>,
     /// The time of the file's first message, and when that was played.
@@ -118,6 +128,15 @@ impl Playing {
         let (first, start) = *self.origin.get_or_insert((time, now));
         let wait = Duration::try_from_secs_f64(time.since(first).as_secs_f64() / speed);
         start + wait.unwrap_or(Duration::MAX)
+    }
+
+    fn decode<T: Data>(&mut self, packet: &Packet) -> Result<Result<T>> {
+        match self.converter.as_mut().filter(|_| packet.channel.is_ros()) {
+            None => self.decoder.decode(packet),
+            Some(converter) => converter
+                .encode(packet)?
+                .map_or_else(|cause| Ok(Err(cause)), |it| self.decoder.decode(&it)),
+        }
     }
 
     fn end(&mut self) -> Result<Read> {
@@ -164,7 +183,7 @@ impl<T: Data> SourceReader<T> for Playing {
                 return Ok(Read::At(due));
             }
             bytes += packet.data.len();
-            match self.decoder.decode(&packet)? {
+            match self.decode(&packet)? {
                 Ok(item) => {
                     out.push(item);
                     self.has_emitted = true;

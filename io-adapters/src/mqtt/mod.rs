@@ -24,5 +24,5 @@ mod task;
 
 pub use crate::{Message, Payload};
 pub use broker::{Broker, Qos, Version, Will};
-pub use sink::{Publisher, PublisherWriter, publish, publish_each};
+pub use sink::{Publisher, PublisherWriter, publish, publish_each, publish_to};
 pub use source::{Subscription, subscribe};

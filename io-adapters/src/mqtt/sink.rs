@@ -34,6 +34,12 @@ pub fn publish_each<T: Data, const N: usize>(
     Publisher { envelope, broker: Broker::default(), qos: Qos::default(), retain: false }
 }
 
+/// Publishes each item under the whole topic that `topic` gives, as a relay does. Nothing is escaped,
+/// so text from outside belongs in [`publish_each`]. An item with a wildcard there is rejected.
+pub fn publish_to<T: Data>(topic: impl Fn(&T) -> String + Send + Sync + 'static) -> Publisher<T> {
+    Publisher { envelope: Envelope::new(Template::whole(topic)), ..publish("") }
+}
+
 /// A sink that publishes to an MQTT broker.
 ///
 /// - **Completion:** it ends once the broker has acknowledged every message.
@@ -124,8 +130,8 @@ impl<T: Data> SinkWriter<T> for PublisherWriter<T> {
         let (mut batch, mut taken) = (Vec::new(), 0);
         for item in items.iter().take_while(|_| account.has_room()) {
             let topic = envelope.topic.fill(item);
-            let fits = topic.len() <= u16::MAX.into();
-            match if fits { envelope.payload(item) } else { Err("the topic is too long".into()) } {
+            let checked = check_topic(&topic).map_err(|error| error.cause().to_owned());
+            match checked.and_then(|()| envelope.payload(item)) {
                 Ok(payload) => batch.push(Publication::new(account, topic, payload, *qos, *retain)),
                 Err(why) => {
                     account.tally.rejected(format_args!("an item for `{}`: {why}", brief(topic)))

@@ -54,6 +54,8 @@ impl Decoder {
 
 fn layout(typing: &Typing, channel: &Channel) -> Result<Option<Arc<Layout>>> {
     let Channel { topic, type_name, encoding, .. } = channel;
+    // What a recorder found not to be JSON is then rejected, as it would have been live.
+    let encoding = if encoding == "raw" { "json" } else { encoding };
     let encoding = Encoding::named(encoding).ok_or_else(|| {
         Error::new(format!("`{topic}` is in the encoding `{encoding}`, which cannot be decoded"))
             .help("`cdr`, `ros1` and `json` are decoded; read others as a `Packet`")
@@ -92,7 +94,7 @@ impl Encoder {
     /// Whether neither it nor `item` names a ROS type.
     pub(crate) fn lacks_type_for<T: Data>(&self, item: &T) -> bool {
         let packet = (item as &dyn Any).downcast_ref::<Packet>();
-        self.typing.name.is_none() && packet.is_none_or(|packet| packet.channel.encoding == "json")
+        self.typing.name.is_none() && packet.is_none_or(|packet| !packet.channel.is_ros())
     }
 
     pub(crate) fn set_type(&mut self, name: String) {
@@ -122,34 +124,31 @@ impl Encoder {
         Ok(write(layout, item).map(|data| Packet::new(channel, SystemTime::now().into(), data)))
     }
 
-    fn convert(&mut self, packet: &Packet) -> Result<Result<Packet>> {
-        let from = &packet.channel;
+    /// The channel that the packets of `from` get, with a layout if their bytes change.
+    pub(crate) fn target_of(&mut self, from: &Arc<Channel>) -> Result<Target> {
         let other = self.encoding.filter(|encoding| encoding.name() != from.encoding);
-        let (channel, layout) = (self.for_packets)
-            .get(from, || {
-                let topic = self.topic.as_ref().unwrap_or(&from.topic);
-                let is_ros = Encoding::named(&from.encoding).and_then(Encoding::dialect).is_some();
-                if is_ros {
-                    self.typing.check(from)?;
-                }
-                let Some(encoding) = other else {
-                    return Ok((
-                        Arc::new(Channel { topic: topic.clone(), ..(**from).clone() }),
-                        None,
-                    ));
-                };
-                let mut typing = self.typing.clone();
-                if is_ros {
-                    typing.name = Some(from.type_name.clone());
-                }
-                if let Some(text) = from.text() {
-                    typing.definitions = typing.definitions.or_foreign(&from.type_name, &text);
-                }
-                let (channel, layout) = target(&typing, topic, encoding.dialect())?;
-                Ok((Arc::new(Channel { latched: from.latched, ..(*channel).clone() }), layout))
-            })
-            .clone()?;
-        if other.is_none() {
+        let make = || {
+            let topic = self.topic.as_ref().unwrap_or(&from.topic);
+            let mut typing = self.typing.clone();
+            if from.is_ros() {
+                typing.check(from)?;
+                typing.name = Some(from.type_name.clone());
+            }
+            let Some(encoding) = other else {
+                return Ok((Arc::new(Channel { topic: topic.clone(), ..(**from).clone() }), None));
+            };
+            if let Some(text) = from.text() {
+                typing.definitions = typing.definitions.or_foreign(&from.type_name, &text);
+            }
+            let (channel, layout) = target(&typing, topic, encoding.dialect())?;
+            Ok((Arc::new(Channel { latched: from.latched, ..(*channel).clone() }), layout))
+        };
+        self.for_packets.get(from, make).clone()
+    }
+
+    fn convert(&mut self, packet: &Packet) -> Result<Result<Packet>> {
+        let (channel, layout) = self.target_of(&packet.channel)?;
+        if channel.encoding == packet.channel.encoding {
             return Ok(Ok(Packet { channel, ..packet.clone() }));
         }
         let value = self.decoder.decode::<serde_json::Value>(packet)?;

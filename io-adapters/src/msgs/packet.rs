@@ -81,6 +81,10 @@ impl Channel {
         }
     }
 
+    pub(crate) fn is_ros(&self) -> bool {
+        Encoding::named(&self.encoding).and_then(Encoding::dialect).is_some()
+    }
+
     pub(crate) fn check_is(&self, wanted: &str) -> Result<()> {
         let Self { topic, type_name, .. } = self;
         if type_name == wanted || modern(type_name) == modern(wanted) {

@@ -31,6 +31,7 @@ impl<T: Send + 'static> Task<T> {
         (&mut self.0).await.map_err(Error::new)
     }
 
+    #[cfg(feature = "ros1")]
     pub(crate) fn is_finished(&self) -> bool {
         self.0.is_finished()
     }

@@ -16,7 +16,7 @@ use rhea_core::{Data, Result};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Task, resolve};
-use crate::msgs::{Channel, Encoder, Encoding, Typing};
+use crate::msgs::{Channel, Encoder, Encoding, Packet, Typing};
 
 /// Subscribers that start together are found a little apart, and each must find us too.
 const SETTLE: Duration = Duration::from_millis(250);
@@ -28,7 +28,7 @@ const PATIENCE_AT_STOP: Duration = Duration::from_secs(5);
 /// One version of ROS's way to publish a topic.
 pub(crate) trait Outlet: Send {
     /// The type that other nodes use on the topic, if there are any.
-    fn type_in_use(&mut self) -> BoxFuture<'_, Option<String>>;
+    fn type_in_use(&mut self) -> BoxFuture<'_, Result<Option<String>>>;
 
     /// Returns once others can find it.
     fn advertise<'a>(&'a mut self, channel: &'a Channel) -> BoxFuture<'a, Result<()>>;
@@ -56,6 +56,7 @@ pub struct Publisher<T> {
     pub(crate) topic: String,
     pub(crate) typing: Typing,
     pub(crate) wait: Duration,
+    pub(crate) like: Option<Arc<Channel>>,
     pub(crate) outlets: Outlets,
     pub(crate) item: PhantomData<fn(T)>,
 }
@@ -65,6 +66,13 @@ impl<T> Publisher<T> {
     /// default is 1 s. ROS discards what is published to nobody.
     pub fn wait_for_subscriber(self, wait: Duration) -> Self {
         Self { wait, ..self }
+    }
+}
+
+impl Publisher<Packet> {
+    /// Advertises the topic from the start, for packets of this channel, and not at the first.
+    pub fn like(self, channel: Channel) -> Self {
+        Self { like: channel.is_ros().then(|| Arc::new(channel)), ..self }
     }
 }
 
@@ -85,6 +93,7 @@ impl<T: Data> Sink<T> for Publisher<T> {
             encoding: self.encoding,
             typing: self.typing.of::<T>(),
             wait: self.wait,
+            like: self.like.clone(),
             outlets: self.outlets.clone(),
             idle: None,
             busy: None,
@@ -100,6 +109,7 @@ pub struct Publishing {
     encoding: Encoding,
     typing: Typing,
     wait: Duration,
+    like: Option<Arc<Channel>>,
     outlets: Outlets,
     idle: Option<Driver>,
     busy: Option<BoxFuture<'static, Result<Option<Driver>>>>,
@@ -133,7 +143,10 @@ impl<T: Data> SinkWriter<T> for Publishing {
             advertised: None,
             waits_until: None,
         };
-        let known = self.typing.name.is_some().then(|| driver.encoder.channel()).transpose()?;
+        let known = match &self.like {
+            Some(channel) => Some(driver.encoder.target_of(channel)?.0),
+            None => self.typing.name.is_some().then(|| driver.encoder.channel()).transpose()?,
+        };
         // On a task, since a sink is not polled before its first item.
         let mut advertising = Task::spawn(async move {
             if let Some(channel) = known {
@@ -197,7 +210,7 @@ impl Driver {
     async fn publish<T: Data>(mut self, items: Vec<T>) -> Result<Option<Self>> {
         for item in items {
             if self.encoder.lacks_type_for(&item)
-                && let Some(name) = self.outlet.type_in_use().await
+                && let Some(name) = self.outlet.type_in_use().await?
             {
                 self.encoder.set_type(name);
             }

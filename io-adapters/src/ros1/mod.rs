@@ -80,6 +80,7 @@ pub fn md5sum(message_type: &MessageType) -> Result<String> {
 pub struct Topic {
     name: String,
     is_latched: bool,
+    patience: Option<Duration>,
     typing: Typing,
 }
 
@@ -87,12 +88,17 @@ impl Topic {
     /// The topic `name`. Its type is that of the items if they are of a built-in type, and else
     /// the one that other nodes use on it.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), is_latched: false, typing: Typing::default() }
+        Self { name: name.into(), is_latched: false, patience: None, typing: Typing::default() }
     }
 
     /// As a publisher, gives the last message to each subscriber that comes later.
     pub fn latched(self) -> Self {
         Self { is_latched: true, ..self }
+    }
+
+    /// Fails the stream once the master has been absent for this long. By default it tries for ever.
+    pub fn give_up_after(self, limit: impl Into<Option<Duration>>) -> Self {
+        Self { patience: limit.into(), ..self }
     }
 
     /// Its type, with the definitions.
@@ -117,7 +123,7 @@ impl Topic {
     #[track_caller]
     pub fn subscribe<T: Data>(self) -> SourceStream<T> {
         ros::subscription("ros1", &self.typing, move |cx, typing, inbox| {
-            subscribe::start(cx, &ros::resolve(&self.name)?, typing, inbox)
+            subscribe::start(cx, &ros::resolve(&self.name)?, typing, self.patience, inbox)
         })
     }
 
@@ -132,7 +138,10 @@ impl Topic {
             topic: self.name,
             typing: self.typing,
             wait: Duration::from_secs(1),
-            outlets: Arc::new(move |cx, topic| publish::outlet(cx, topic, self.is_latched)),
+            like: None,
+            outlets: Arc::new(move |cx, topic| {
+                publish::outlet(cx, topic, self.is_latched, self.patience)
+            }),
             item: PhantomData,
         }
     }

@@ -26,13 +26,19 @@ pub(super) struct Master {
     uri: String,
     /// Our name.
     pub caller: String,
+    /// How long it may be absent.
+    patience: Option<Duration>,
 }
 
 impl Master {
     fn new() -> Result<Self> {
         let uri = variable("ROS_MASTER_URI").unwrap_or_else(|| "http://127.0.0.1:11311".into());
         rpc::address(&uri).map_err(|error| error.help("correct ROS_MASTER_URI"))?;
-        Ok(Self { uri, caller: node_name()? })
+        Ok(Self { uri, caller: node_name()?, patience: None })
+    }
+
+    pub(super) fn with_patience(&self, patience: Option<Duration>) -> Self {
+        Self { patience, ..self.clone() }
     }
 
     /// The outer error is an absent master, and the inner one a refusal.
@@ -53,6 +59,9 @@ impl Master {
                 Ok(answer) => {
                     return answer
                         .map_err(|cause| Error::new(format!("the ROS master refuses: {cause}")));
+                }
+                Err(error) if self.patience.is_some_and(|limit| since.elapsed() >= limit) => {
+                    return Err(error);
                 }
                 Err(error) if outage.is_news(error.cause(), since.elapsed()) => {
                     tracing::warn!("will try again: {error}");

@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::node::Node;
+use super::node::{Master, Node};
 use super::{md5, tcpros};
 use crate::lock;
 use crate::msgs::{Channel, Definitions, Dialect};
@@ -143,9 +143,16 @@ impl Subscriber {
     }
 }
 
-pub(super) fn outlet(cx: &Context<'_>, topic: &str, is_latched: bool) -> Result<Box<dyn Outlet>> {
+pub(super) fn outlet(
+    cx: &Context<'_>,
+    topic: &str,
+    is_latched: bool,
+    patience: Option<Duration>,
+) -> Result<Box<dyn Outlet>> {
+    let node = Node::of(cx)?;
     Ok(Box::new(Sending {
-        node: Node::of(cx)?,
+        master: node.master.with_patience(patience),
+        node,
         topic: topic.into(),
         is_latched,
         tally: cx.tally(),
@@ -154,6 +161,7 @@ pub(super) fn outlet(cx: &Context<'_>, topic: &str, is_latched: bool) -> Result<
 }
 
 struct Sending {
+    master: Master,
     node: Arc<Node>,
     topic: String,
     is_latched: bool,
@@ -200,13 +208,12 @@ impl Sending {
 }
 
 impl Outlet for Sending {
-    fn type_in_use(&mut self) -> BoxFuture<'_, Option<String>> {
+    fn type_in_use(&mut self) -> BoxFuture<'_, Result<Option<String>>> {
         Box::pin(async {
-            let topics = self.node.master.topics().await.ok()?;
-            topics
-                .into_iter()
+            let mut topics = self.master.topics().await?.into_iter();
+            Ok(topics
                 .find(|(topic, name)| *topic == self.topic && name != "*")
-                .map(|found| found.1)
+                .map(|found| found.1))
         })
     }
 
@@ -214,7 +221,7 @@ impl Outlet for Sending {
         Box::pin(async {
             self.open = Some(self.join(channel)?);
             let params = [&*self.topic, &channel.type_name, &self.node.uri];
-            self.node.master.insist("registerPublisher", &params).await.map(drop)
+            self.master.insist("registerPublisher", &params).await.map(drop)
         })
     }
 

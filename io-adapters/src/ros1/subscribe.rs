@@ -9,7 +9,7 @@ use rhea_core::operator::Context;
 use rhea_core::{Error, Result};
 use tokio::sync::watch;
 
-use super::node::Node;
+use super::node::{Master, Node};
 use super::rpc::{self, list, text, typed};
 use super::tcpros;
 use crate::lock;
@@ -38,6 +38,7 @@ pub(super) fn start(
     cx: &Context<'_>,
     topic: &str,
     typing: &Typing,
+    patience: Option<Duration>,
     inbox: Inbox,
 ) -> Result<Subscription> {
     let node = Node::of(cx)?;
@@ -50,7 +51,7 @@ pub(super) fn start(
     interests.insert(topic.into(), Arc::downgrade(&interest));
     let (listed, uri) = (interest.publishers.clone(), node.uri.clone());
     let link = Link {
-        master: node.master.clone(),
+        master: node.master.with_patience(patience),
         topic: topic.into(),
         inbox,
         listed: listed.subscribe(),
@@ -81,7 +82,7 @@ pub(super) fn start(
 
 #[derive(Clone)]
 struct Link {
-    master: super::node::Master,
+    master: Master,
     topic: String,
     inbox: Inbox,
     listed: watch::Receiver<Vec<String>>,

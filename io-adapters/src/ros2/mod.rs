@@ -123,6 +123,7 @@ impl Topic {
             topic: self.name,
             typing: self.typing,
             wait: Duration::from_secs(1),
+            like: None,
             outlets: Arc::new(move |cx, topic| publish::outlet(cx, topic, qos, &definitions)),
             item: PhantomData,
         }

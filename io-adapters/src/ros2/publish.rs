@@ -45,7 +45,7 @@ struct Publication {
 }
 
 impl Outlet for Publication {
-    fn type_in_use(&mut self) -> BoxFuture<'_, Option<String>> {
+    fn type_in_use(&mut self) -> BoxFuture<'_, Result<Option<String>>> {
         Box::pin(async {
             let (mut graph, topic) = (self.node.matched.clone(), format!("rt{}", self.topic));
             let found = async {
@@ -56,7 +56,7 @@ impl Outlet for Publication {
                     }
                 }
             };
-            timeout(2 * DISCOVERY, found).await.ok()?
+            Ok(timeout(2 * DISCOVERY, found).await.ok().flatten())
         })
     }
 

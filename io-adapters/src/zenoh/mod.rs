@@ -16,5 +16,5 @@ mod source;
 
 pub use crate::{Message, Payload};
 pub use session::Session;
-pub use sink::{Publisher, PublisherWriter, publish, publish_each};
+pub use sink::{Publisher, PublisherWriter, publish, publish_each, publish_to};
 pub use source::{Subscription, subscribe};

@@ -40,6 +40,12 @@ pub fn publish_each<T: Data, const N: usize>(
     Publisher { envelope, session: Session::default() }
 }
 
+/// Publishes each item under the whole key that `key` gives, as a relay does. Nothing is escaped,
+/// so text from outside belongs in [`publish_each`]. An item with a wildcard there is rejected.
+pub fn publish_to<T: Data>(key: impl Fn(&T) -> String + Send + Sync + 'static) -> Publisher<T> {
+    Publisher { envelope: Envelope::new(Template::whole(key)), ..publish("") }
+}
+
 /// A sink that publishes to a Zenoh network, which acknowledges nothing.
 ///
 /// - **Completion:** it ends once every message has been handed to the connection.
@@ -117,7 +123,8 @@ impl<T: Data> SinkWriter<T> for PublisherWriter<T> {
         let (_, answer) = self.sending.get_or_insert_with(|| {
             let messages = Vec::from_iter(items.drain(..).filter_map(|item| {
                 let name = envelope.topic.fill(&item);
-                let key = parse_key(&name).ok().filter(|key| key.len() <= MAX_KEY);
+                let key =
+                    parse_key(&name).ok().filter(|key| key.len() <= MAX_KEY && !key.contains('*'));
                 let message = key.ok_or_else(|| "Zenoh takes no such key".to_owned());
                 let message = message.and_then(|key| Ok((key, envelope.payload(&item)?)));
                 message

@@ -1,5 +1,6 @@
 //! Recordings, against those of other tools and against Python's `mcap` package.
 
+mod commands;
 mod reading;
 mod writing;
 

@@ -1,8 +1,11 @@
 //! What holds for either version.
 
 use rhea_system_tests::process::Signal;
+use rhea_system_tests::shared::shared;
+use serde_json::{Value, json};
 
 use super::Ros;
+use crate::mcap::read_by_python;
 
 macro_rules! for_both_versions {
     ($($test:ident),* $(,)?) => {$(
@@ -27,6 +30,10 @@ for_both_versions!(
     a_latched_message_reaches_a_later_subscriber,
     a_wrong_type_is_named_and_the_right_one_still_heard,
     a_service_answers_each_request,
+    the_command_lists_echoes_and_publishes,
+    what_is_recorded_is_read_by_python_and_replayed,
+    a_type_of_the_users_own_passes_by_its_definition,
+    a_recording_of_the_other_version_is_converted,
 );
 
 fn text_scans_and_images_pass_both_ways_intact(ros: Ros) {
@@ -74,4 +81,69 @@ fn a_service_answers_each_request(ros: Ros) {
     assert_eq!(ros.flow("call").wait().assert(0, &[]).stdout, "true on\nfalse off\n");
     let unanswered = "the service `/none` did not answer within 300ms\n".repeat(2);
     assert_eq!(ros.flow("call-nobody").wait().assert(0, &["rejected"]).stdout, unanswered);
+}
+
+fn the_command_lists_echoes_and_publishes(ros: Ros) {
+    let _talker = ros.peer(&["talk", "best-effort"]);
+    let echoed = ros.rhea(&["topic", "echo", "ROS:/chatter", "--count", "2"]).wait();
+    assert_eq!(echoed.assert(0, &[]).stdout, "{\"data\":\"hello\"}\n".repeat(2));
+    let listed = ros.rhea(&["topic", "list", "ROS:"]).wait().stdout;
+    assert!(listed.contains("/chatter\tstd_msgs/"), "{listed}");
+
+    let mut listener = ros.ready_peer(&["listen", "/news", "reliable"]);
+    let mut publisher = ros.rhea(&["topic", "pub", "ROS:/news", "--wait", "2m"]);
+    publisher.send("{\"data\": \"one\"}\n{\"data\": 2}\n{\"data\": \"three\"}\n");
+    publisher.wait().assert(1, &["field `data`: expected text, not 2"]);
+    listener.wait_for_stdout("one\nthree\n");
+}
+
+fn what_is_recorded_is_read_by_python_and_replayed(ros: Ros) {
+    let talker = ros.peer(&["talk", "reliable"]);
+    let recorded = ros.rhea(&["record", "ROS:/chatter", "-o", "run.mcap", "--count", "3"]).wait();
+    assert_eq!(recorded.assert(0, &[]).stdout, "/chatter\t3\n3 messages recorded, 0 lost\n");
+    drop(talker);
+    let read = read_by_python(&ros.home.path().join("run.mcap")).unwrap();
+    assert_eq!(Vec::from_iter(read.into_iter().map(|it| it.2)), vec![json!({"data": "hello"}); 3]);
+
+    let mut listener = ros.ready_peer(&["listen", "/old/chatter", "reliable"]);
+    let replay = ["replay", "run.mcap", "--to", "ROS:/old/", "--delay", "0s", "--wait", "2m"];
+    ros.rhea(&replay).wait().assert(0, &[]);
+    listener.wait_for_stdout(&"hello\n".repeat(3));
+}
+
+fn a_type_of_the_users_own_passes_by_its_definition(ros: Ros) {
+    std::fs::write(ros.home.path().join("Wheel.msg"), "bool[] flags\nint32 n\n").unwrap();
+    // Only a ROS 1 publisher sends its definition.
+    let echo = ["topic", "echo", "ROS:/wheel", "--count", "1", "--msg", "Wheel.msg"];
+    let echo = ros.rhea(&echo[..if ros.version == "1" { 5 } else { 7 }]);
+    let publish =
+        ["topic", "pub", "ROS:/wheel", "--type", "mine/Wheel", "--msg", ".", "--wait", "2m"];
+    let (mut publisher, line) = (ros.rhea(&publish), "{\"flags\":[true,false,true],\"n\":7}\n");
+    publisher.send(line);
+    publisher.wait().assert(0, &[]);
+    assert_eq!(echo.wait().assert(0, &[]).stdout, line);
+}
+
+fn a_recording_of_the_other_version_is_converted(ros: Ros) {
+    let other = if ros.version == "1" { 2 } else { 1 };
+    let Some(file) = shared(&format!("data/mcap/ros{other}-tilt-laser.mcap")) else { return };
+    let (echo, scans) = (
+        ros.rhea(&["topic", "echo", "ROS:/scan", "--count", "178"]),
+        format!("{}#/scan", file.display()),
+    );
+    let replay =
+        ["replay", &scans, "--to", "ROS:/scan", "--speed", "max", "--delay", "0s", "--wait", "2m"];
+    ros.rhea(&replay).wait().assert(0, &[]);
+    let without_seq = |lines: &str| {
+        Vec::from_iter(lines.lines().map(|line| {
+            let mut scan: Value = serde_json::from_str(line).unwrap();
+            scan["header"].as_object_mut().unwrap().remove("seq");
+            scan
+        }))
+    };
+    let heard = without_seq(&echo.wait().assert(0, &[]).stdout);
+    assert!(
+        heard.len() == 178
+            && heard == without_seq(&ros.rhea(&["topic", "echo", &scans]).wait().stdout)
+    );
 }

@@ -90,6 +90,13 @@ impl Ros {
         command
     }
 
+    /// Runs the `rhea` command. `ROS:` in an argument stands for this version's scheme.
+    fn rhea(&self, arguments: &[&str]) -> Process {
+        let scheme = format!("ros{}:", self.version);
+        let arguments = arguments.iter().map(|argument| argument.replace("ROS:", &scheme));
+        Process::start(self.command(Side::Right, helper("rhea-command")).args(arguments))
+    }
+
     fn flow(&self, role: &str) -> Process {
         Process::start(&mut self.flow_command(role))
     }

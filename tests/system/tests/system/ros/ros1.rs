@@ -34,3 +34,15 @@ fn a_subscriber_of_another_type_is_refused_by_name() {
     let _listener = ros.peer(&["listen", "/cmd_vel"]);
     ros.flow("drive").wait_for_stderr("wants `std_msgs/String`");
 }
+
+#[test]
+fn the_command_gives_up_on_an_absent_master() {
+    let Some(ros) = Ros::without_master() else { return };
+    for verb in ["list", "echo", "pub"] {
+        let mut command = ros.rhea(&["topic", verb, "ros1:/chatter", "--timeout", "100ms"]);
+        if verb == "pub" {
+            command.send("{}\n");
+        }
+        command.wait().assert(1, &["error: cannot reach the ROS master"]);
+    }
+}

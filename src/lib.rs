@@ -70,3 +70,7 @@ struct TimePage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tutorial.md")]
 struct Tutorial;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/strategies.md")]
+struct WritingAStrategy;

@@ -1,11 +1,15 @@
 //! Runs Rhea through its public API beside a peer doing the same work, and prints the ratios.
 
 mod chain;
+mod data;
 mod frames;
 mod measure;
+mod passes;
+mod placement;
 mod relay;
 mod table;
 mod transport;
+mod vivaldi;
 
 use std::process::ExitCode;
 
@@ -18,6 +22,10 @@ type Benchmark = fn(&mut Table);
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("chain", chain::run),
+    ("fusion", passes::fusion),
+    ("wire", passes::wire),
+    ("placement", placement::run),
+    ("vivaldi", vivaldi::run),
     ("zenoh", transport::zenoh),
     ("quic", transport::quic),
     ("mqtt", transport::mqtt),

@@ -59,14 +59,6 @@ impl Planned {
         }
     }
 
-    /// The name of the producer of each link that the flow would need with no passes. What those
-    /// nodes emit in a run is what the links would have carried.
-    pub fn unplanned_senders(&self) -> Vec<&str> {
-        let links =
-            links(&self.before, &self.unplanned()).into_iter().filter(|edge| edge.output == 0);
-        links.map(|edge| self.before[edge.from].name.as_str()).collect()
-    }
-
     fn unplanned(&self) -> Assignments {
         let units = units(&self.before, &self.config, &self.distances);
         unplaced(&units.expect("planning has checked the constraints"), &self.config)

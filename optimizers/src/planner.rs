@@ -283,6 +283,9 @@ impl Draft {
                         self.apply(named, nodes)?;
                     }
                 }
+                if rule.when() == When::WithinFragment && self.rewrites.len() > done {
+                    self.check(pass, &**rule)?;
+                }
             }
             if self.rewrites.len() == done {
                 return Ok(());
@@ -293,15 +296,21 @@ impl Draft {
     fn apply(&mut self, (pass, rule): &Named<'_>, nodes: Vec<NodeId>) -> Result<()> {
         self.names.push(nodes.iter().map(|&id| self.graph[id].name.clone()).collect());
         rule.apply(&mut self.graph, &nodes);
-        self.graph.check().map_err(|error| {
-            faulty(pass, &format!("`{}` broke the graph: {error}", rule.name()))
-        })?;
+        // Such a rule marks a large share of the nodes and moves none, so one check after all will do.
+        if rule.when() != When::WithinFragment {
+            self.check(pass, &**rule)?;
+        }
         self.rewrites.push(Rewrite {
             pass: (*pass).to_owned(),
             rule: rule.name().to_owned(),
             nodes,
         });
         Ok(())
+    }
+
+    fn check(&self, pass: &str, rule: &dyn Rule) -> Result<()> {
+        let broke = |error| faulty(pass, &format!("`{}` broke the graph: {error}", rule.name()));
+        self.graph.check().map_err(broke)
     }
 }
 

@@ -36,7 +36,11 @@ pub(crate) fn units(
         .help("set `coordinator` to the name of a [machines.NAME] table"));
     };
     let unit = |nodes: Vec<NodeId>| {
-        let suits = |id: NodeId, machine: usize| suits(&graph[id], machines[machine].0, config);
+        let suits = |id: NodeId, machine: usize| {
+            let node = &graph[id];
+            let is_free = !is_constrained(node) && node.hints.skill.is_none();
+            is_free || suits(node, machines[machine].0, config)
+        };
         let mut allowed: Vec<usize> =
             (0..machines.len()).filter(|&m| nodes.iter().all(|&id| suits(id, m))).collect();
         if allowed.is_empty() {

@@ -32,7 +32,6 @@ fn what_shrinks_runs_before_the_link_and_what_grows_after() {
     assert_eq!(place(&planned, "map").machine, "server");
     let savings = planned.savings();
     assert_eq!((savings.planned, savings.unplanned), (40_000.0, 80_000.0));
-    assert_eq!(planned.unplanned_senders(), ["from_iter"]);
 }
 
 #[test]

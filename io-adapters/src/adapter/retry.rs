@@ -6,11 +6,11 @@ use std::task::Poll;
 use std::time::Duration;
 
 use rhea_core::operator::{Context, Tally};
-use rhea_core::{Clock, Error, Moment, Result};
+use rhea_core::{Clock, Moment, Result};
 
 use super::fault::{Fault, Kind};
 use crate::lock;
-use crate::net::{Backoff, Outage};
+use crate::net::{Backoff, Outage, gave_up};
 
 /// When a [`Retry`] that waits wants to be polled. No waker tells of that moment.
 #[derive(Clone, Default)]
@@ -62,7 +62,7 @@ impl Retry {
             return Err(fault.error);
         }
         if let Some(limit) = self.give_up_after.filter(|limit| failing_for >= *limit) {
-            return Err(Error::new(format!("gave up after {limit:?}: {fault}")));
+            return Err(gave_up(limit, fault.error));
         }
         if self.outage.is_news(fault.error.cause(), failing_for) {
             tracing::warn!("node `{}` will try again: {fault}", self.tally.name());

@@ -20,7 +20,7 @@ use super::packet::{
 use super::{Broker, Version};
 use crate::lock;
 use crate::net::stream::{DialError, Duplex, dial};
-use crate::net::{Backoff, BrokerUrl, Outage};
+use crate::net::{Backoff, BrokerUrl, Outage, gave_up};
 
 /// The wait before the first connection, in which the flow's other sources join.
 const GATHER: Duration = Duration::from_millis(50);
@@ -123,7 +123,7 @@ impl Task {
             }
             if let Some(limit) = self.broker.give_up_after.filter(|it| down_since.elapsed() >= *it)
             {
-                return Err(Error::new(format!("gave up after {limit:?}: {error}")));
+                return Err(gave_up(limit, error));
             }
             if outage.is_news(error.cause(), down_since.elapsed()) {
                 tracing::warn!("will try again: {error}");

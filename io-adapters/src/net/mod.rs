@@ -12,4 +12,5 @@ pub use address::Address;
 pub use backoff::Backoff;
 pub use broker_url::BrokerUrl;
 pub use outage::Outage;
+pub(crate) use outage::gave_up;
 pub(crate) use url::HttpUrl;

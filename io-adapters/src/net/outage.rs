@@ -1,6 +1,8 @@
-//! Which failures of a long outage are worth a line in the log.
+//! What the user is told of a long outage.
 
 use std::time::Duration;
+
+use rhea_core::Error;
 
 /// Lets each new cause through, up to a few, and then a reminder each minute.
 #[derive(Debug, Default)]
@@ -23,4 +25,9 @@ impl Outage {
         self.told_at = age;
         true
     }
+}
+
+/// The error of an adapter that has tried for as long as it may.
+pub(crate) fn gave_up(limit: Duration, last: Error) -> Error {
+    if limit.is_zero() { last } else { Error::new(format!("gave up after {limit:?}: {last}")) }
 }

@@ -18,7 +18,7 @@ use zenoh::sample::{Sample, SampleKind};
 
 use super::Session;
 use super::connection::{Router, contiguous};
-use crate::net::{Backoff, Outage};
+use crate::net::{Backoff, Outage, gave_up};
 use crate::pubsub::Inbox;
 use crate::{Message, lock};
 
@@ -129,7 +129,7 @@ impl Keeper {
                     if let Some(limit) =
                         self.settings.give_up_after.filter(|it| up_at.elapsed() >= *it)
                     {
-                        failure = Some(Error::new(format!("gave up after {limit:?}: {error}")));
+                        failure = Some(gave_up(limit, error));
                     } else if outage.is_news(error.cause(), up_at.elapsed()) {
                         tracing::warn!("will try again: {error}");
                     }

@@ -34,8 +34,13 @@ fn with_passes(mut config: Config, on: bool) -> Config {
 fn on_the_wire(readings: &[Reading], window: Duration, passes: bool) -> (Vec<Statistics>, u64) {
     let (readings, stored) =
         (Stream::from_iter(readings.to_vec()).needs("sensors"), Recorder::new());
-    let results =
-        statistics(&readings, Window::tumbling(window), Duration::ZERO, f64::MIN..=f64::MAX);
+    let results = statistics(
+        &readings,
+        Window::tumbling(window),
+        Duration::ZERO,
+        window,
+        f64::MIN..=f64::MAX,
+    );
     let config = with_passes(rhea::config::parse(TWO_MACHINES).expect("it is valid"), passes);
     let flow = Flow::new("sensors", [results.sink(stored.clone()).needs("store")]).config(config);
     let mut fleet = Simulation::new(0);

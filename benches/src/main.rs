@@ -10,6 +10,7 @@ mod relay;
 mod table;
 mod transport;
 mod vivaldi;
+mod windows;
 
 use std::process::ExitCode;
 
@@ -26,6 +27,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("wire", passes::wire),
     ("placement", placement::run),
     ("vivaldi", vivaldi::run),
+    ("windows", windows::run),
     ("zenoh", transport::zenoh),
     ("quic", transport::quic),
     ("mqtt", transport::mqtt),

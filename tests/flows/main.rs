@@ -5,3 +5,4 @@ mod hamming;
 mod operators;
 mod optimizers;
 mod own_strategies;
+mod random_graphs;

@@ -200,6 +200,15 @@ impl Control {
         self.running = Some((running, now));
     }
 
+    /// Treats every peer as one with nodes. Where no plan was handed out, a machine without any
+    /// could otherwise wait for the last words of one that left without having met it.
+    pub fn await_everyone(&mut self, now: Duration) {
+        for at in 0..self.peers.len() {
+            self.peers[at].has_nodes = true;
+            self.contact(now, at);
+        }
+    }
+
     pub fn share(&mut self, report: Report) {
         if report != self.report {
             self.report = report;

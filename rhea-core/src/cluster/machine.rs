@@ -81,6 +81,7 @@ impl Machine {
     /// Runs `plan` without waiting for the coordinator. Give every machine the same one.
     pub fn adopt(&mut self, plan: Plan) {
         self.run(1, plan, false);
+        self.control.await_everyone(self.now());
     }
 
     /// Takes a frame from the machine `from`. One that is not right is refused and logged.

@@ -186,7 +186,6 @@ impl<'a> Blueprint<'a> {
             timed: self.analysis.is_timed(edge),
             on_cycle,
             is_back: self.graph.is_back_edge(edge),
-            elastic_while_dormant: cannot_wait && to.slot().is_some(),
             starts_afresh: !cannot_wait && self.analysis.has_arrival_times(edge.from),
             max_age,
             counters: self.counters(if from.slot().is_some() { edge.from } else { edge.to }),

@@ -58,8 +58,6 @@ pub(super) struct Wire {
     pub timed: bool,
     pub on_cycle: bool,
     pub is_back: bool,
-    /// Whether its producer cannot be made to wait until the wire is opened.
-    pub elastic_while_dormant: bool,
     /// Whether its items are stamped only once it is opened, so that it need not hold time back.
     pub starts_afresh: bool,
     /// Set under `latest` delivery.
@@ -69,9 +67,10 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    /// Whether it takes all that comes, up to the cap.
+    /// Whether it takes all that comes, up to the cap. The producer of a dormant wire runs only if
+    /// it is live or has another consumer, and then must not wait for this one.
     pub fn is_elastic(&self) -> bool {
-        self.is_back || (self.elastic_while_dormant && self.demand == Demand::Dormant)
+        self.is_back || (self.demand == Demand::Dormant && self.to.slot().is_some())
     }
 
     /// Whether an item older than the consumer's other inputs may still come.

@@ -138,7 +138,7 @@ async fn real_threads_give_the_models_result() {
             let trial = Trial::new(seed, passes, batch, evaluation);
             if trial.ends() {
                 let running = trial.flow.clone().start().await.unwrap();
-                let ended = tokio::time::timeout(minutes(2), running.wait()).await;
+                let ended = tokio::time::timeout(minutes(1), running.wait()).await;
                 let is_right = matches!(ended, Ok(Ok(_))) && trial.actual() == trial.expected();
                 trial.assert_right(is_right, (evaluation, batch, passes, ended.map(Result::err)));
             }
@@ -158,6 +158,18 @@ fn the_graphs_call_for_the_rewrites() {
     // `sample` and `throttle` follow the clock, which the model does not have.
     let expected = [
         "absorb_into_never",
+        "distinct_before_map",
+        "distinct_into_inputs",
+        "drop_after_never",
+        "drop_second_never",
+        "filter_before_map",
+        "filter_into_inputs",
+        "fuse_into_consumer",
+        "fuse_into_producer",
+        "partial_aggregates",
+        "repeat_in_source",
+        "skip_before_map",
+        "take_before_map",
     ];
     assert_eq!(Vec::from_iter(applied), expected);
 }

@@ -21,12 +21,14 @@ fn ends(items: impl IntoIterator<Item = i64>, ending: Ending) -> Outcome {
     Outcome { items: items.into_iter().collect(), ending }
 }
 
-/// The outcome of `step`, or `None` where it rightly depends on which input comes first.
+/// The outcome of `step`, or `None` where it rightly depends on timing or on the size of queues.
 pub fn outcome(step: &Step, earlier: &[Outcome]) -> Option<Outcome> {
     let all = |inputs: &[Input]| inputs.iter().map(|&input| &earlier[input]).collect::<Vec<_>>();
     Some(match step {
         Step::Source { values, ending, .. } => ends(values.clone(), *ending),
         Step::Never => ends([], Ending::Never),
+        Step::Unreached(input) | Step::Endless(input) => in_turn(&[&earlier[*input], &ends([], Ending::Never)], Ending::Complete),
+        Step::Repeated(values, times) => ends(values.repeat(*times), Ending::Complete),
         Step::Unary(input, op) => unary(*op, &earlier[*input]),
         Step::Concat(inputs) => in_turn(&all(inputs), Ending::Complete),
         Step::Resume(first, fallback) => in_turn(&all(&[*first, *fallback]), Ending::Error),
@@ -59,6 +61,7 @@ fn unary(op: Unary, input: &Outcome) -> Outcome {
         },
         Unary::DropMultiplesOf(k) => ends(items.filter(|n| n % k != 0), ending),
         Unary::KeepAbove(floor) => ends(items.filter(|n| *n > floor), ending),
+        Unary::WidenAndKeepEven => ends(items.map(|n| n + 1).filter(|n| n % 2 == 0), ending),
         Unary::Expand => ends(items.flat_map(expand), ending),
         Unary::Take(count) if count <= items.len() => ends(items.take(count), Ending::Complete),
         Unary::Take(_) => input.clone(),
@@ -102,6 +105,8 @@ fn zip(left: &Outcome, right: &Outcome) -> Option<Outcome> {
     let used_up = [left, right].into_iter().filter(|side| side.items.len() == pairs);
     let endings: Vec<_> = used_up.map(|side| side.ending).filter(|e| *e != Ending::Never).collect();
     let ending = match endings[..] {
+        // A zip that waits for ever rightly holds up whatever shares its other input.
+        [] if left.items.len() != right.items.len() => return None,
         [] => Ending::Never,
         [a, b] if a != b => return None,
         [first, ..] => first,

@@ -12,6 +12,12 @@ pub enum Step {
     Source { values: Vec<i64>, ending: Ending, machine: usize },
     Never,
     Unary(Input, Unary),
+    /// The input, then a `never`, then a source of its own that is never reached.
+    Unreached(Input),
+    /// The input merged with two `never`s.
+    Endless(Input),
+    /// A source that only a `repeat` reads.
+    Repeated(Vec<i64>, usize),
     Concat(Vec<Input>),
     Zip(Input, Input),
     Resume(Input, Input),
@@ -28,6 +34,8 @@ pub enum Unary {
     Scale(i64),
     /// One-to-one.
     Shift(i64),
+    /// A map to something larger and a filter on that, which pays to test before a link.
+    WidenAndKeepEven,
     FailAtMultipleOf(i64),
     DropMultiplesOf(i64),
     KeepAbove(i64),
@@ -87,9 +95,12 @@ fn random_step(rng: &mut Rng, earlier: usize) -> Step {
     let (first, second) = (input(), input());
     let other = rng.usize(..earlier);
     let several = [first, other, rng.usize(..earlier)][..rng.usize(2..=3)].to_vec();
-    match rng.u8(..24) {
+    match rng.u8(..26) {
         0..=3 => random_source(rng),
         4 => Step::Never,
+        24 if rng.bool() => Step::Unreached(first),
+        24 => Step::Endless(first),
+        25 => Step::Repeated((0..rng.i64(0..9)).collect(), rng.usize(1..4)),
         5 | 6 => Step::Concat(several),
         7 => Step::Zip(first, other),
         8 => Step::Zip(other, second),
@@ -124,7 +135,7 @@ fn random_source(rng: &mut Rng) -> Step {
 }
 
 fn random_unary(rng: &mut Rng) -> Unary {
-    match rng.u8(..20) {
+    match rng.u8(..22) {
         0..=2 => Unary::Scale(rng.i64(2..9)),
         3 | 4 => Unary::Shift(rng.i64(-9..9)),
         5 => Unary::FailAtMultipleOf(rng.i64(20..200)),
@@ -138,6 +149,7 @@ fn random_unary(rng: &mut Rng) -> Unary {
         16 => Unary::Pairwise,
         17 => Unary::Chunks(rng.usize(1..50)),
         18 => Unary::Count,
+        19 | 20 => Unary::WidenAndKeepEven,
         _ => Unary::Repeat(rng.usize(1..4)),
     }
 }

@@ -25,6 +25,9 @@ fn stream(step: &Step, earlier: &[Stream<i64>]) -> Stream<i64> {
             }
         }
         Step::Never => Stream::never(),
+        Step::Unreached(input) => Stream::concat_all([earlier[*input].clone(), Stream::never(), Stream::just(7)]),
+        Step::Endless(input) => Stream::merge_all([Stream::never(), earlier[*input].clone(), Stream::never()]),
+        Step::Repeated(values, times) => Stream::from_iter(values.clone()).repeat(*times),
         Step::Unary(input, op) => unary(*op, &earlier[*input]),
         Step::Concat(inputs) => Stream::concat_all(all(inputs)),
         Step::Resume(first, fallback) => earlier[*first].on_error_resume(&earlier[*fallback]),
@@ -55,6 +58,10 @@ fn unary(op: Unary, input: &Stream<i64>) -> Stream<i64> {
         Unary::FailAtMultipleOf(k) => input.try_map(move |n| if n % k == 0 { Err("as planned") } else { Ok(n) }),
         Unary::DropMultiplesOf(k) => input.filter(move |n| n % k != 0),
         Unary::KeepAbove(floor) => input.filter(move |n| *n > floor),
+        Unary::WidenAndKeepEven => {
+            let wide = input.map(|n| [n + 1; 8]).filter(|wide| wide[0] % 2 == 0);
+            wide.scan(0, |_, wide| wide[7]).on(MACHINES[0])
+        }
         Unary::Expand => input.flat_map(expand),
         Unary::Take(count) => input.take(count),
         Unary::Skip(count) => input.skip(count),

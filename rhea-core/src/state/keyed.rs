@@ -105,6 +105,16 @@ impl<K: Key, V> KeyedState<K, V> {
         }
     }
 
+    /// Takes every entry out, in an order that must not reach a result.
+    pub(crate) fn drain_unordered(&mut self) -> impl Iterator<Item = (K, V)> {
+        if let Some(changed) = &mut self.changed {
+            changed.extend(self.values.keys().cloned());
+        }
+        // Draining walks the whole table, so one burst of keys must not leave it large for good.
+        self.values.shrink_to(self.values.len() * 4);
+        self.values.drain()
+    }
+
     pub(super) fn take_changes(
         &mut self,
         mut save: impl FnMut(&K, Option<&V>) -> Result<()>,

@@ -3,6 +3,7 @@
 mod counts;
 mod driver;
 mod fifo;
+mod front;
 mod grid;
 mod panes;
 mod sessions;

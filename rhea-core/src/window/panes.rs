@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::Windowed;
 use super::driver::{self, Assigner};
+use super::front::Front;
 use super::grid::{Bounds, Grid};
 use super::track::{Fired, Pane, Track};
 use crate::agg::Aggregate;
@@ -35,6 +36,8 @@ pub(super) struct Panes<K, T, A: Aggregate<T>> {
     grid: Grid,
     role: Role,
     key_lateness: Option<Duration>,
+    /// Unused where each key has its own time.
+    front: Front<K, A::Partial>,
     tracks: KeyedState<K, Track<A::Partial>>,
     /// Where each key has its own time, this is filled only at the end.
     agenda: Agenda<K>,
@@ -54,6 +57,7 @@ impl<K: Key, T: Data, A: Aggregate<T>> Panes<K, T, A> {
             grid,
             role,
             key_lateness,
+            front: Front::new(),
             tracks: KeyedState::new(),
             agenda: Agenda::new(),
             firing: None,
@@ -65,7 +69,7 @@ impl<K: Key, T: Data, A: Aggregate<T>> Panes<K, T, A> {
     }
 
     /// Adds the leading items that fall in their key's newest pane and close no window, and
-    /// returns their number. This is the loop that nearly every item takes.
+    /// returns their number. Nearly every item takes this loop or the front's.
     #[inline]
     fn add_run(&mut self, entries: &[Entry<K, T>], times: &[Timestamp]) -> usize {
         let aggregate = &*self.aggregate;
@@ -108,13 +112,18 @@ impl<K: Key, T: Data, A: Aggregate<T>> Panes<K, T, A> {
         update: impl Fn(&A, Option<&mut A::Partial>) -> Option<A::Partial>,
     ) -> Result<()> {
         self.items += count;
-        let mut track = self.tracks.get_mut(key);
-        let known = track.as_mut().and_then(|track| track.find(start)).map(|pane| {
+        let known = self.tracks.get_mut(key).and_then(|track| track.find(start)).map(|pane| {
             pane.count += count;
             &mut pane.partial
         });
         let Some(partial) = update(&self.aggregate, known) else { return Ok(()) };
-        let (pane, limits) = (Pane { start, end, due, count, partial }, cx.limits());
+        self.insert_pane(key, Pane { start, end, due, count, partial }, cx)
+    }
+
+    /// Gives `key` a pane that it does not have.
+    #[inline]
+    fn insert_pane(&mut self, key: &K, pane: Pane<A::Partial>, cx: &Context<'_>) -> Result<()> {
+        let (track, due, limits) = (self.tracks.get_mut(key), pane.due, cx.limits());
         if self.panes >= limits.max_held {
             return Err(Error::cap("the number of open windows", "max_held", limits.max_held));
         }
@@ -141,11 +150,31 @@ impl<K: Key, T: Data, A: Aggregate<T>> Panes<K, T, A> {
             driver::late(item, time, reached, cx);
             return Ok(());
         }
+        if self.key_lateness.is_none() && pane.1 > reached && self.front.is_behind(time) {
+            self.file_front(cx)?;
+            self.front.open(pane);
+        }
+        if self.front.contains(time) {
+            self.items += 1;
+            return self.front.start(key, self.aggregate.start(item, time), cx.limits().max_keys);
+        }
         self.add_to_pane(key, pane, 1, cx, |aggregate, partial| {
             let Some(partial) = partial else { return Some(aggregate.start(item, time)) };
             aggregate.add(partial, item, time);
             None
         })
+    }
+
+    /// Moves the front pane into the keys' tracks, none of which has it yet.
+    fn file_front(&mut self, cx: &Context<'_>) -> Result<()> {
+        let mut front = std::mem::replace(&mut self.front, Front::new());
+        let ((start, end, due), mut shares) = front.empty();
+        let filed = shares.try_for_each(|(key, (count, partial))| {
+            self.insert_pane(&key, Pane { start, end, due, count, partial }, cx)
+        });
+        drop(shares);
+        self.front = front;
+        filed
     }
 
     fn take_shares(
@@ -230,8 +259,18 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Panes<K, T, A> {
         let (entries, times) = (batch.items::<Entry<K, T>>(), batch.times());
         let mut taken = 0;
         loop {
-            taken += self.add_run(&entries[taken..], &times[taken..]);
+            let before = taken;
+            let in_front = self.front.add_run(&*self.aggregate, &entries[taken..], &times[taken..]);
+            self.items += in_front;
+            taken += in_front;
+            if times.get(taken).is_some_and(|&time| !self.front.contains(time)) {
+                taken += self.add_run(&entries[taken..], &times[taken..]);
+            }
             let Some((entry, &time)) = entries.get(taken).zip(times.get(taken)) else { break };
+            // The front has not looked at an item that ended a run of the tracks.
+            if taken > before + in_front && self.front.contains(time) {
+                continue;
+            }
             taken += 1;
             if let Entry::Item(key, item) = entry {
                 self.add_item((key, item, time), reached, cx)?;
@@ -251,6 +290,9 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Panes<K, T, A> {
     }
 
     fn fire(&mut self, time: Timestamp, cx: &mut Context<'_>) -> Result<bool> {
+        if self.front.is_due(time) {
+            self.file_front(cx)?;
+        }
         if self.role == Role::Partial {
             let mut out = cx.typed::<Share<K, A::Partial>>();
             while !out.is_full() {
@@ -289,10 +331,12 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Panes<K, T, A> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        self.front.state(state)?;
         state.keyed("tracks", &mut self.tracks)?;
         state.value("firing", &mut self.firing)?;
         if state.is_restoring() {
-            self.items = self.tracks.unordered().map(|(_, track)| track.items()).sum();
+            let in_tracks = self.tracks.unordered().map(|(_, track)| track.items());
+            self.items = self.front.items() + in_tracks.sum::<usize>();
             self.panes = self.tracks.unordered().map(|(_, track)| track.panes()).sum();
             if self.key_lateness.is_none() {
                 self.fill_agenda();

@@ -68,7 +68,9 @@ impl Trial {
         let outcome = |sink: &Recorder<i64>| {
             let mut items = sink.items();
             let ending = match sink.end() {
-                Some(End::Complete) if items.pop_if(|last| *last == FAILED).is_some() => Ending::Error,
+                Some(End::Complete) if items.pop_if(|last| *last == FAILED).is_some() => {
+                    Ending::Error
+                }
                 Some(End::Complete) => Ending::Complete,
                 None => Ending::Never,
                 Some(other) => panic!("seed {}: a sink got {other:?}", self.seed),
@@ -111,7 +113,9 @@ impl Trial {
 #[test]
 fn every_batch_size_and_cut_gives_the_models_result() {
     for seed in seeds(0..200) {
-        for (batch, passes) in [(1, &["scatter"][..]), (3, &["scatter"]), (2, &[]), (1024, &["scatter"])] {
+        for (batch, passes) in
+            [(1, &["scatter"][..]), (3, &["scatter"]), (2, &[]), (1024, &["scatter"])]
+        {
             let trial = Trial::new(seed, passes, batch, "inline");
             trial.assert_right(trial.simulate(), (batch, passes));
         }
@@ -133,7 +137,9 @@ fn each_pass_alone_and_all_together_give_the_models_result() {
 #[tokio::test]
 async fn real_threads_give_the_models_result() {
     for seed in seeds(400..520) {
-        for (evaluation, passes) in [("native", &["scatter"][..]), ("inline", &["scatter"]), ("native", ALL_PASSES)] {
+        for (evaluation, passes) in
+            [("native", &["scatter"][..]), ("inline", &["scatter"]), ("native", ALL_PASSES)]
+        {
             let batch = [1, 4, 1024][seed as usize % 3];
             let trial = Trial::new(seed, passes, batch, evaluation);
             if trial.ends() {
@@ -150,7 +156,8 @@ async fn real_threads_give_the_models_result() {
 fn the_graphs_call_for_the_rewrites() {
     let mut applied = BTreeSet::new();
     for seed in 200..400 {
-        let plan = Trial::new(seed, ALL_PASSES, 1024, "inline").flow.explain(ExplainFormat::Json).unwrap();
+        let plan =
+            Trial::new(seed, ALL_PASSES, 1024, "inline").flow.explain(ExplainFormat::Json).unwrap();
         let plan: serde_json::Value = serde_json::from_str(&plan).unwrap();
         let rewrites = plan["rewrites"].as_array().unwrap().iter();
         applied.extend(rewrites.map(|rewrite| rewrite["rule"].as_str().unwrap().to_owned()));
@@ -176,7 +183,8 @@ fn the_graphs_call_for_the_rewrites() {
 
 #[test]
 fn a_rewrite_that_breaks_its_condition_is_caught() {
-    let is_caught = |pass| (200..400).any(|seed| !Trial::new(seed, &[pass], 1024, "inline").simulate());
+    let is_caught =
+        |pass| (200..400).any(|seed| !Trial::new(seed, &[pass], 1024, "inline").simulate());
     assert!(is_caught("take_before_shared_map"));
     assert!(is_caught("distinct_before_any_map"));
     assert!(!is_caught("take_before_map"), "with its condition kept, the same rewrite is sound");

@@ -27,7 +27,9 @@ pub fn outcome(step: &Step, earlier: &[Outcome]) -> Option<Outcome> {
     Some(match step {
         Step::Source { values, ending, .. } => ends(values.clone(), *ending),
         Step::Never => ends([], Ending::Never),
-        Step::Unreached(input) | Step::Endless(input) => in_turn(&[&earlier[*input], &ends([], Ending::Never)], Ending::Complete),
+        Step::Unreached(input) | Step::Endless(input) => {
+            in_turn(&[&earlier[*input], &ends([], Ending::Never)], Ending::Complete)
+        }
         Step::Repeated(values, times) => ends(values.repeat(*times), Ending::Complete),
         Step::Unary(input, op) => unary(*op, &earlier[*input]),
         Step::Concat(inputs) => in_turn(&all(inputs), Ending::Complete),
@@ -45,7 +47,9 @@ pub fn outcome(step: &Step, earlier: &[Outcome]) -> Option<Outcome> {
             result
         }
         Step::Feedback(input, body) => feedback(&earlier[*input], *body),
-        Step::Window { inputs, lateness, size, slide } => window(&all(inputs), *lateness, *size, *slide)?,
+        Step::Window { inputs, lateness, size, slide } => {
+            window(&all(inputs), *lateness, *size, *slide)?
+        }
     })
 }
 
@@ -136,7 +140,9 @@ fn window(inputs: &[&Outcome], lateness: i64, size: i64, slide: i64) -> Option<O
         for &n in &input.items {
             if n >= time {
                 let starts = (n - size + 1..=n).filter(|start| start % slide == 0);
-                starts.for_each(|start| *sums.entry((start + size, n.rem_euclid(3))).or_default() += n);
+                starts.for_each(|start| {
+                    *sums.entry((start + size, n.rem_euclid(3))).or_default() += n
+                });
                 time = time.max(n - lateness);
             }
         }
@@ -145,7 +151,8 @@ fn window(inputs: &[&Outcome], lateness: i64, size: i64, slide: i64) -> Option<O
         }
     }
     let has = |ending| inputs.iter().any(|input| input.ending == ending);
-    let ending = [Ending::Error, Ending::Never].into_iter().find(|e| has(*e)).unwrap_or(Ending::Complete);
+    let ending =
+        [Ending::Error, Ending::Never].into_iter().find(|e| has(*e)).unwrap_or(Ending::Complete);
     if ending == Ending::Error && inputs.len() > 1 {
         return None;
     }

@@ -14,7 +14,10 @@ impl Optimizer for Scatter {
         let (graph, mut rng) = (survey.graph, fastrand::Rng::with_seed(self.0));
         for set in graph.inseparable() {
             let machine = MACHINES[rng.usize(..MACHINES.len())];
-            if set.iter().all(|&id| !graph[id].traits.effect && graph[id].constraints.machine.is_none()) {
+            if set
+                .iter()
+                .all(|&id| !graph[id].traits.effect && graph[id].constraints.machine.is_none())
+            {
                 set.iter().for_each(|id| assignments.get_mut(id).unwrap().machine = machine.into());
             }
         }

@@ -9,7 +9,11 @@ pub type Input = usize;
 
 #[derive(Clone, Debug)]
 pub enum Step {
-    Source { values: Vec<i64>, ending: Ending, machine: usize },
+    Source {
+        values: Vec<i64>,
+        ending: Ending,
+        machine: usize,
+    },
     Never,
     Unary(Input, Unary),
     /// The input, then a `never`, then a source of its own that is never reached.
@@ -25,7 +29,12 @@ pub enum Step {
     MergeAndSort(Vec<Input>, Vec<Unary>),
     Feedback(Input, Body),
     /// Sums by key over the merged inputs, in which each value is its own time.
-    Window { inputs: Vec<Input>, lateness: i64, size: i64, slide: i64 },
+    Window {
+        inputs: Vec<Input>,
+        lateness: i64,
+        size: i64,
+        slide: i64,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,14 +85,19 @@ pub fn random(rng: &mut Rng) -> Program {
     let length = rng.usize(3..16);
     while steps.len() < length {
         let step = random_step(rng, steps.len());
-        if let Some(outcome) = model::outcome(&step, &outcomes).filter(|o| o.items.len() <= MAX_ITEMS) {
+        if let Some(outcome) =
+            model::outcome(&step, &outcomes).filter(|o| o.items.len() <= MAX_ITEMS)
+        {
             steps.push(step);
             outcomes.push(outcome);
         }
     }
     let mut outputs = vec![length - 1];
     outputs.extend((0..rng.usize(0..3)).map(|_| rng.usize(..length)));
-    Program { steps, outputs: outputs.into_iter().map(|step| (step, outcomes[step].clone())).collect() }
+    Program {
+        steps,
+        outputs: outputs.into_iter().map(|step| (step, outcomes[step].clone())).collect(),
+    }
 }
 
 fn random_step(rng: &mut Rng, earlier: usize) -> Step {

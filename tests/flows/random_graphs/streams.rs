@@ -14,7 +14,8 @@ pub fn build(steps: &[Step]) -> Vec<Stream<i64>> {
 }
 
 fn stream(step: &Step, earlier: &[Stream<i64>]) -> Stream<i64> {
-    let all = |inputs: &[Input]| inputs.iter().map(|&input| earlier[input].clone()).collect::<Vec<_>>();
+    let all =
+        |inputs: &[Input]| inputs.iter().map(|&input| earlier[input].clone()).collect::<Vec<_>>();
     match step {
         Step::Source { values, ending, machine } => {
             let source = Stream::from_iter(values.clone()).on(MACHINES[*machine]);
@@ -25,28 +26,39 @@ fn stream(step: &Step, earlier: &[Stream<i64>]) -> Stream<i64> {
             }
         }
         Step::Never => Stream::never(),
-        Step::Unreached(input) => Stream::concat_all([earlier[*input].clone(), Stream::never(), Stream::just(7)]),
-        Step::Endless(input) => Stream::merge_all([Stream::never(), earlier[*input].clone(), Stream::never()]),
+        Step::Unreached(input) => {
+            Stream::concat_all([earlier[*input].clone(), Stream::never(), Stream::just(7)])
+        }
+        Step::Endless(input) => {
+            Stream::merge_all([Stream::never(), earlier[*input].clone(), Stream::never()])
+        }
         Step::Repeated(values, times) => Stream::from_iter(values.clone()).repeat(*times),
         Step::Unary(input, op) => unary(*op, &earlier[*input]),
         Step::Concat(inputs) => Stream::concat_all(all(inputs)),
         Step::Resume(first, fallback) => earlier[*first].on_error_resume(&earlier[*fallback]),
         Step::Zip(left, right) => earlier[*left].zip(&earlier[*right]).map(|(a, b)| mix([a, b])),
-        Step::MergeAndSort(inputs, after) => {
-            after.iter().fold(Stream::merge_all(all(inputs)), |so_far, op| unary(*op, &so_far)).sorted()
-        }
+        Step::MergeAndSort(inputs, after) => after
+            .iter()
+            .fold(Stream::merge_all(all(inputs)), |so_far, op| unary(*op, &so_far))
+            .sorted(),
         Step::Feedback(input, body) => earlier[*input].feedback(|s| match *body {
             Body::Shrink => s.flat_map(shrink),
-            Body::ShrinkInDiamond => s.zip(s.map(|n| n * 2)).flat_map(|(n, twice)| shrink(twice - n)),
+            Body::ShrinkInDiamond => {
+                s.zip(s.map(|n| n * 2)).flat_map(|(n, twice)| shrink(twice - n))
+            }
             Body::Count(count) => s.map(|n| n + 1).take(count),
         }),
         Step::Window { inputs, lateness, size, slide } => {
             let [lateness, size, slide] = [lateness, size, slide].map(|ms| millis(*ms as u64));
-            let timed = |input: Stream<i64>| input.event_time(|n| Timestamp::from_millis(*n), lateness);
-            let mut timed: Vec<Stream<i64>> = all(inputs).into_iter().map(|s| timed(s).into()).collect();
+            let timed =
+                |input: Stream<i64>| input.event_time(|n| Timestamp::from_millis(*n), lateness);
+            let mut timed: Vec<Stream<i64>> =
+                all(inputs).into_iter().map(|s| timed(s).into()).collect();
             let merged = if timed.len() == 1 { timed.remove(0) } else { Stream::merge_all(timed) };
             let windows = merged.key_by(|n| n.rem_euclid(3)).window(Window::sliding(size, slide));
-            windows.aggregate(agg::sum(|n: &i64| *n)).map(|w| mix([w.end.as_millis(), w.key, w.value]))
+            windows
+                .aggregate(agg::sum(|n: &i64| *n))
+                .map(|w| mix([w.end.as_millis(), w.key, w.value]))
         }
     }
 }
@@ -55,7 +67,9 @@ fn unary(op: Unary, input: &Stream<i64>) -> Stream<i64> {
     match op {
         Unary::Scale(factor) => input.map(move |n| scale(n, factor)),
         Unary::Shift(by) => input.map_one_to_one(move |n| n + by),
-        Unary::FailAtMultipleOf(k) => input.try_map(move |n| if n % k == 0 { Err("as planned") } else { Ok(n) }),
+        Unary::FailAtMultipleOf(k) => {
+            input.try_map(move |n| if n % k == 0 { Err("as planned") } else { Ok(n) })
+        }
         Unary::DropMultiplesOf(k) => input.filter(move |n| n % k != 0),
         Unary::KeepAbove(floor) => input.filter(move |n| *n > floor),
         Unary::WidenAndKeepEven => {

@@ -31,6 +31,10 @@ pub fn outcome(step: &Step, earlier: &[Outcome]) -> Option<Outcome> {
             in_turn(&[&earlier[*input], &ends([], Ending::Never)], Ending::Complete)
         }
         Step::Repeated(values, times) => ends(values.repeat(*times), Ending::Complete),
+        Step::SharedMap(input, op) => {
+            let mapped = unary(Unary::Scale(3), &earlier[*input]);
+            in_turn(&[&unary(*op, &mapped), &mapped], Ending::Complete)
+        }
         Step::Unary(input, op) => unary(*op, &earlier[*input]),
         Step::Concat(inputs) => in_turn(&all(inputs), Ending::Complete),
         Step::Resume(first, fallback) => in_turn(&all(&[*first, *fallback]), Ending::Error),

@@ -34,8 +34,8 @@ impl Optimizer for Scatter {
     }
 }
 
-/// Moves `op` ahead of a map that has one consumer, without asking whether that is sound. It is for
-/// `take` and `skip`; for `distinct` it is so only if the map is one-to-one.
+/// Moves `op` ahead of a map, without asking whether that is sound. For `take` it is if the map has
+/// no other consumer; for `distinct`, only if the map is also one-to-one.
 #[derive(Clone)]
 pub struct AheadOfMap {
     pub op: &'static str,

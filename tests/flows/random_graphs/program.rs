@@ -22,6 +22,8 @@ pub enum Step {
     Endless(Input),
     /// A source that only a `repeat` reads.
     Repeated(Vec<i64>, usize),
+    /// A map with two consumers: the operator, and a `concat` after it.
+    SharedMap(Input, Unary),
     Concat(Vec<Input>),
     Zip(Input, Input),
     Resume(Input, Input),
@@ -109,12 +111,13 @@ fn random_step(rng: &mut Rng, earlier: usize) -> Step {
     let (first, second) = (input(), input());
     let other = rng.usize(..earlier);
     let several = [first, other, rng.usize(..earlier)][..rng.usize(2..=3)].to_vec();
-    match rng.u8(..26) {
+    match rng.u8(..28) {
         0..=3 => random_source(rng),
         4 => Step::Never,
         24 if rng.bool() => Step::Unreached(first),
         24 => Step::Endless(first),
         25 => Step::Repeated((0..rng.i64(0..9)).collect(), rng.usize(1..4)),
+        26 | 27 => Step::SharedMap(first, random_unary(rng)),
         5 | 6 => Step::Concat(several),
         7 => Step::Zip(first, other),
         8 => Step::Zip(other, second),

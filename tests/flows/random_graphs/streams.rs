@@ -33,6 +33,10 @@ fn stream(step: &Step, earlier: &[Stream<i64>]) -> Stream<i64> {
             Stream::merge_all([Stream::never(), earlier[*input].clone(), Stream::never()])
         }
         Step::Repeated(values, times) => Stream::from_iter(values.clone()).repeat(*times),
+        Step::SharedMap(input, op) => {
+            let mapped = unary(Unary::Scale(3), &earlier[*input]);
+            unary(*op, &mapped).concat(mapped)
+        }
         Step::Unary(input, op) => unary(*op, &earlier[*input]),
         Step::Concat(inputs) => Stream::concat_all(all(inputs)),
         Step::Resume(first, fallback) => earlier[*first].on_error_resume(&earlier[*fallback]),

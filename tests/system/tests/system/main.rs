@@ -1,6 +1,7 @@
 //! Rhea as separate processes, on real transports.
 
 mod adapters;
+mod applications;
 mod certs;
 mod links;
 mod mcap;

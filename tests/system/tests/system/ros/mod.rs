@@ -1,6 +1,7 @@
 //! ROS 1 against rosmaster and rospy on loopback, and ROS 2 against Cyclone DDS across a cable.
 
 mod both;
+mod hospital_guide;
 mod ros1;
 mod ros2;
 

@@ -1,0 +1,44 @@
+//! The robot examples in one program, to be linked once. Its first word, `argv[0]`, picks one.
+#![allow(clippy::duplicate_mod, reason = "two of the examples share a module")]
+
+#[path = "../../../../examples/control_panel/main.rs"]
+mod control_panel;
+#[path = "../../../../examples/hospital_guide/main.rs"]
+mod hospital_guide;
+#[path = "../../../../examples/surveillance/main.rs"]
+mod surveillance;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use hospital_guide::guide::{self, Rules, Sighting};
+use rhea::Endpoint;
+
+fn main() -> ExitCode {
+    match std::env::args().next().as_deref() {
+        Some("control_panel") => control_panel::main(),
+        Some("hospital_guide") => hospital_guide::main(),
+        Some("surveillance") => surveillance::main(),
+        Some("faulty_guide") => faulty_guide(),
+        other => panic!("there is no application {other:?}"),
+    }
+}
+
+/// The guide's flow, behind a closure that panics at the beacon `fault`.
+fn faulty_guide() -> ExitCode {
+    #[derive(Parser)]
+    struct Options {
+        #[arg(long)]
+        ble: Endpoint,
+        #[arg(long)]
+        cmd: Endpoint,
+        #[command(flatten)]
+        rules: Rules,
+        #[command(flatten)]
+        rhea: rhea::Args,
+    }
+    let Options { ble, cmd, rules, rhea } = Options::parse();
+    let sightings = ble.read::<Sighting>().needs("beacons");
+    let sightings = sightings.inspect(|it| assert!(it.beacon != "fault", "a bug in the guide"));
+    guide::flow(&sightings, &rules, cmd.write()).args(rhea).main()
+}

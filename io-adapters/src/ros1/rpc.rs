@@ -72,19 +72,31 @@ pub(super) async fn call(uri: &str, method: &str, params: Vec<Value>) -> Result<
 async fn body(body: Incoming) -> Result<String> {
     let bytes = Limited::new(body, MAX_BODY).collect().await.map_err(Error::new)?.to_bytes();
     let xml = String::from_utf8_lossy(&bytes).into_owned();
-    // The parser recurses.
+    check_nesting(&xml)?;
+    Ok(xml)
+}
+
+/// The parser recurses. A comment or an attribute could hide false closing tags from this count,
+/// so only the bare tags that XML-RPC needs are taken.
+fn check_nesting(xml: &str) -> Result<()> {
+    let declared = xml.trim_start().strip_prefix("<?xml").and_then(|rest| rest.split_once("?>"));
     let mut depth = 0usize;
-    for tag in xml.split('<').skip(1) {
-        if tag.starts_with('/') {
-            depth = depth.saturating_sub(1);
-        } else if !tag.trim_end().ends_with("/>") || tag.matches('>').count() > 1 {
-            depth += 1;
-        }
-        if depth > MAX_NESTING {
-            return Err(Error::new("its XML is nested too deeply"));
+    for piece in declared.map_or(xml, |(_, rest)| rest).split('<').skip(1) {
+        let is_bare = |tag: &&str| {
+            let name = tag.trim_matches('/').trim_end();
+            name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.')
+        };
+        match piece.split_once('>').map(|(tag, _)| tag).filter(is_bare) {
+            None => return Err(Error::new("what it sent is not XML-RPC")),
+            Some(tag) if tag.starts_with('/') => depth = depth.saturating_sub(1),
+            Some(tag) if tag.ends_with('/') => {}
+            Some(_) if depth == MAX_NESTING => {
+                return Err(Error::new("its XML is nested too deeply"));
+            }
+            Some(_) => depth += 1,
         }
     }
-    Ok(xml)
+    Ok(())
 }
 
 /// Answers the calls of one connection.
@@ -107,5 +119,29 @@ pub(super) async fn serve(socket: TcpStream, answer: impl Fn(&str, &[Value]) -> 
         .serve_connection(TokioIo::new(socket), service);
     if let Ok(Err(error)) = timeout(LIMIT, serving).await {
         tracing::debug!("a call from another ROS 1 node failed: {error}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deep_nesting_is_refused_however_it_is_disguised() {
+        let flat = format!(
+            "<?xml version='1.0'?>\n<data>{}</data>",
+            "<value>a</value><value />".repeat(100)
+        );
+        assert_eq!(check_nesting(&flat), Ok(()));
+        for level in [
+            "<a>",
+            "<a b='/>'>",
+            "<a b='</a>'>",
+            "<a><!--</a>-->",
+            "<a><![CDATA[</a>]]>",
+            "<a><?b </a>?>",
+        ] {
+            assert!(check_nesting(&level.repeat(100)).is_err(), "{level}");
+        }
     }
 }

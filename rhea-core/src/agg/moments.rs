@@ -95,24 +95,29 @@ impl<T, N: Number, F: Fn(&T) -> N + Send + Sync + 'static> Aggregate<T> for Sum<
 
 struct Mean<F>(F);
 
+/// Scaled by this, no sum of finite values overflows.
+const SHRINK: f64 = 1.0 / (1u128 << 64) as f64;
+
 impl<T, N: Number, F: Fn(&T) -> N + Send + Sync + 'static> Aggregate<T> for Mean<F> {
-    /// The count and the sum.
-    type Partial = (f64, f64);
+    /// The count, the sum, and the shrunken sum, which stands in where the sum overflows.
+    type Partial = (f64, f64, f64);
     type Output = f64;
 
     #[inline]
-    fn start(&self, item: &T, _: Timestamp) -> (f64, f64) {
-        (1.0, self.0(item).to_f64())
+    fn start(&self, item: &T, _: Timestamp) -> Self::Partial {
+        let value = self.0(item).to_f64();
+        (1.0, value, value * SHRINK)
     }
 
     #[inline]
-    fn merge(&self, (count, sum): &mut (f64, f64), later: &(f64, f64)) {
+    fn merge(&self, (count, sum, shrunken): &mut Self::Partial, later: &Self::Partial) {
         *count += later.0;
         *sum += later.1;
+        *shrunken += later.2;
     }
 
-    fn finish(&self, (count, sum): (f64, f64)) -> Result<f64> {
-        Ok(sum / count)
+    fn finish(&self, (count, sum, shrunken): Self::Partial) -> Result<f64> {
+        Ok(if sum.is_finite() { sum / count } else { shrunken / count / SHRINK })
     }
 
     fn is_commutative(&self) -> bool {

@@ -23,6 +23,22 @@ fn itself(value: &f64) -> f64 {
 }
 
 #[test]
+fn the_mean_of_finite_values_is_finite() {
+    const MAX: f64 = f64::MAX;
+    for (values, mean) in [
+        ([MAX; 4], MAX),
+        ([MAX, MAX, 0.0, 0.0], MAX / 2.0),
+        ([MAX, MAX, -MAX, -MAX], 0.0),
+        ([5e-324; 4], 5e-324),
+        ([1.0, f64::INFINITY, 1.0, 1.0], f64::INFINITY),
+    ] {
+        for part in 1..=4 {
+            assert_eq!(in_parts(&agg::mean(itself), &values, part), mean, "{values:?}");
+        }
+    }
+}
+
+#[test]
 fn variance_keeps_its_digits_far_from_zero() {
     let values = [4.0, 7.0, 13.0, 16.0].map(|value| value + 1e9);
     for part in 1..=4 {

@@ -91,6 +91,32 @@ impl Header {
         }
     }
 
+    /// The fault of a row of these `cells`, if they are a header too, as in files that were joined.
+    pub(super) fn met_again<'a>(
+        &self,
+        cells: impl Iterator<Item = &'a str> + Clone,
+        wanted: &[String],
+    ) -> Option<Fault> {
+        let is_there = |name: &String| cells.clone().any(|cell| names::alike(cell, name));
+        if wanted.len() < 2 || !wanted.iter().all(is_there) {
+            return None;
+        }
+        let again: Vec<_> = cells.map(String::from).collect();
+        let stays =
+            |name: &String| names::positions(name, &again) == names::positions(name, &self.names);
+        Some(if wanted.iter().all(stays) {
+            Fault::Row("it repeats the header".into())
+        } else {
+            Fault::fatal(
+                format!(
+                    "it is a header too, with the columns elsewhere than in line {}",
+                    self.line
+                ),
+                "split the file at this line, or remove the lines above it if they are a title",
+            )
+        })
+    }
+
     /// Says that the column `name` is not there.
     pub(super) fn lacks(&self, name: &str) -> Fault {
         let columns = names::list(&self.names);

@@ -65,7 +65,10 @@ impl<R: Rows, T, F: FnMut(&R) -> Result<T, Fault> + Send> Parser<T> for Parsing<
         let mut bytes = 0;
         for _ in 0..rows {
             let item = match self.rows.advance() {
-                Ok(true) => (self.parse)(&self.rows),
+                Ok(true) => (self.parse)(&self.rows).map_err(|fault| match fault {
+                    Fault::Row(cause) => self.rows.diagnose(cause),
+                    fatal => fatal,
+                }),
                 Ok(false) if self.has_item => return Ok(false),
                 Ok(false) => return Err(self.input.error(None, self.no_readable_row())),
                 Err(fault) => Err(fault),

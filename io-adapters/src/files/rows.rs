@@ -24,6 +24,11 @@ pub(super) trait Rows: Sized + Send + 'static {
     /// What stands between cells.
     fn separator(&self) -> u8;
 
+    /// What is wrong with the current row, which gave no item for this `cause`.
+    fn diagnose(&self, cause: String) -> Fault {
+        Fault::Row(cause)
+    }
+
     /// Whether the next row has arrived, so that `advance` will not wait for a pipe.
     fn is_ready(&self) -> bool;
 

@@ -15,6 +15,7 @@ const MAX_ROW_LINES: u64 = 1000;
 pub(super) struct Table {
     lines: Lines,
     header: Header,
+    wanted: Vec<String>,
     line: u64,
     /// Ranges of `unquoted` if `is_unquoted`, else of the line itself.
     cells: Vec<Range<usize>>,
@@ -27,12 +28,12 @@ impl Table {
     pub(super) fn open(input: &Input, wanted: &[&str]) -> Result<Self, Fault> {
         let mut lines = Lines::open(input)?;
         let header = Header::find(&mut lines, wanted)?;
-        Ok(Self::over(lines, header))
+        Ok(Self::over(lines, header, wanted.iter().map(|&name| name.into()).collect()))
     }
 
-    fn over(lines: Lines, header: Header) -> Self {
+    fn over(lines: Lines, header: Header, wanted: Vec<String>) -> Self {
         let (line, unquoted) = (header.line, String::new());
-        Self { lines, header, line, cells: Vec::new(), unquoted, is_unquoted: false }
+        Self { lines, header, wanted, line, cells: Vec::new(), unquoted, is_unquoted: false }
     }
 
     pub(super) fn header(&self) -> &Header {
@@ -100,7 +101,7 @@ impl Rows for Table {
             // An unquoted separator inside a cell shifts every cell after it.
             if !self.is_empty_from(self.header.names.len()) {
                 let (cells, names) = (self.cells.len(), self.header.names.len());
-                return Err(Fault::Row(format!(
+                return Err(self.diagnose(format!(
                     "it has {cells} cells and the header has {names}; \
                      a cell that holds the separator needs quotes"
                 )));
@@ -138,6 +139,12 @@ impl Rows for Table {
         self.header.separator
     }
 
+    #[cold]
+    fn diagnose(&self, cause: String) -> Fault {
+        let cells = (0..self.width()).map(|column| self.cell(column));
+        self.header.met_again(cells, &self.wanted).unwrap_or(Fault::Row(cause))
+    }
+
     fn is_ready(&self) -> bool {
         has_row(self.lines.unread(), self.header.separator)
     }
@@ -150,6 +157,6 @@ impl Rows for Table {
         {
             lines.take(end, 1);
         }
-        Ok(Self::over(lines, self.header.clone()))
+        Ok(Self::over(lines, self.header.clone(), self.wanted.clone()))
     }
 }

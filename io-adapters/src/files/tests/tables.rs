@@ -163,3 +163,19 @@ fn random_bytes_never_panic() {
         assert!(outcome.error.is_some() || !outcome.items.is_empty());
     }
 }
+
+#[test]
+fn a_second_header_is_passed_over_unless_it_moves_the_columns() {
+    let joined = read("a.csv", format!("{CLEAN}\u{feff}{CLEAN}"));
+    assert_eq!((joined.items(), joined.lines()), ([clean(), clean()].concat(), vec![4]));
+    assert_eq!(joined.rejects[0].cause, "it repeats the header");
+    for (text, line, items) in [
+        ("time,key,value,volts\n1,a,5,3\ntime,key,volts,value\n2,a,3,5\n", 3, 1),
+        ("time,key,value\n1,a,5\ntime,key,volts,value\n2,a,3\n", 3, 1),
+        ("Columns,time,key,value\ntime,value,key,volts\n1,5,7,3\n", 2, 0),
+    ] {
+        let outcome = read("a.csv", text);
+        outcome.assert_fails(&format!("line {line}: it is a header too"));
+        assert_eq!(outcome.items.len(), items);
+    }
+}

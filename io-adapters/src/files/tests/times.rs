@@ -168,3 +168,8 @@ fn date_and_time_may_be_two_columns() {
     let outcome = run("a.csv", text, |reader| columns.open(&reader));
     assert_eq!(shown(&outcome), ["2004-03-10T18:00:00Z", "2004-03-13T01:02:00Z"]);
 }
+
+#[test]
+fn a_time_of_day_alone_asks_for_the_date() {
+    read("a.csv", "time,key,value\n10:00:01,a,1\n").assert_fails("no date; give --time twice");
+}

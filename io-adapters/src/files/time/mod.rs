@@ -81,10 +81,13 @@ impl Times {
         }
         let stated = match &self.format {
             Some(format) => format.read(text).map_err(|why| refuse(&why))?,
-            None => self
-                .guess
-                .read(text, rows, self.columns)?
-                .ok_or_else(|| refuse("if it is one, give its format with --time-format"))?,
+            None => self.guess.read(text, rows, self.columns)?.ok_or_else(|| {
+                refuse(if text.contains(':') && spelling::clock(text.as_bytes()).is_some() {
+                    "it has no date; give --time twice, the column of the date first"
+                } else {
+                    "if it is one, give its format with --time-format"
+                })
+            })?,
         };
         let out_of_range = || refuse("it is outside the years 1678 to 2261");
         let nanos = stated.nanos.ok_or_else(out_of_range)?;

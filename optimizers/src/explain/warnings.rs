@@ -31,12 +31,6 @@ fn machines(planned: &Planned) -> Vec<String> {
                  help: let other machines take some of its nodes, raise its `cpu`, or correct the hints"
             ));
         }
-        if !planned.distances.is_reachable(name) {
-            warnings.push(format!(
-                "machine `{name}` did not answer, so it is given only the nodes that need it\n\
-                 help: start it, or check its network"
-            ));
-        }
     }
     warnings
 }

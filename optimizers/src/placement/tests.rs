@@ -74,7 +74,8 @@ fn an_unreachable_machine_gets_only_what_needs_it() {
     let planned = planner().plan(&graph(&[near, far]), &config, &distances).unwrap();
     let machines = ["work", "far", "filter"].map(|name| place(&planned, name).machine.as_str());
     assert_eq!(machines, ["b", "a", "edge"]);
-    assert!(planned.warnings()[0].contains("`a` did not answer"));
+    // Machines also plan for absences that they only suppose, so it is for them to report one.
+    assert_eq!(planned.warnings(), [""; 0]);
 }
 
 #[test]

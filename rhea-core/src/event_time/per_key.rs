@@ -75,7 +75,8 @@ impl<K: Key, T: Data> RawOperator for PerKey<K, T> {
                     removed.push(place);
                 }
                 Some(clock) if time < clock.reached - lateness => {
-                    stamp::late(item, time, clock.reached, cx);
+                    let was_idle = time >= clock.greatest - lateness;
+                    stamp::late((Some(key), item), time, clock.reached, was_idle, cx);
                     removed.push(place);
                     // A sensor whose clock stood still catches up only if its time stops moving on.
                     if time > clock.greatest {

@@ -32,7 +32,7 @@ impl<T: Data> PerStream<T> {
                 return false;
             }
             if time < self.greatest - self.stamper.rules.lateness {
-                stamp::late(item, time, self.greatest, cx);
+                stamp::late((None::<&()>, item), time, self.greatest, false, cx);
                 return false;
             }
             self.greatest = self.greatest.max(time);

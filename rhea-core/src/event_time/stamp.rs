@@ -1,8 +1,11 @@
 //! Reading times off a batch, and setting aside the items whose times are out of bounds.
 
+use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
+
+use serde::Serialize;
 
 use crate::batch::Batch;
 use crate::operator::Context;
@@ -55,14 +58,30 @@ impl<R: Data> Stamper<R> {
     }
 }
 
-/// Sets aside an item that lies behind `greatest` by more than the lateness.
+/// Sets aside an item that lies behind `greatest`, the time of `key` or else of the stream, by more
+/// than the lateness.
 #[cold]
-pub(super) fn late<T: Data>(item: &T, time: Timestamp, greatest: Timestamp, cx: &mut Context<'_>) {
-    let behind = readable(greatest.since(time));
-    cx.count_late(format_args!(
-        "an item stamped {time} came {behind} behind an earlier one, so it is late \
-         (a greater lateness would admit it)"
-    ));
+pub(super) fn late<T: Data>(
+    (key, item): (Option<&impl Serialize>, &T),
+    time: Timestamp,
+    greatest: Timestamp,
+    was_idle: bool,
+    cx: &mut Context<'_>,
+) {
+    // Only the first is logged, so the rest must not pay for the words.
+    cx.count_late(fmt::from_fn(|f| {
+        f.write_str("an item ")?;
+        if let Some(Ok(key)) = key.map(serde_json::to_string) {
+            write!(f, "of the key {key:.80} ")?;
+        }
+        let behind = readable(greatest.since(time));
+        write!(f, "stamped {time} came after time had reached {greatest}, so it is late ")?;
+        if was_idle {
+            f.write_str("(the clock moved time on during a pause; a longer idle-after would wait)")
+        } else {
+            write!(f, "(a lateness of {behind} would admit it)")
+        }
+    }));
     cx.push_side(LATE, item.clone(), time);
 }
 

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::FlowGraph;
 
+/// How many operators with other parameters a message names.
+const SHOWN: usize = 4;
+
 /// All that machines must agree on: topology, operators, declared parameters, constraints and the
 /// program's version. Source and sink settings, hints, call sites and type names are left out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +49,7 @@ impl Fingerprint {
         xxhash_rust::xxh3::xxh3_64(&bytes)
     }
 
-    /// The first difference, in words, between this on machine `here` and `other` on `there`.
+    /// How this on machine `here` differs from `other` on `there`, in words.
     pub fn difference(&self, here: &str, other: &Self, there: &str) -> Option<String> {
         let contrast = |what: &str, ours: &str, theirs: &str| {
             Some(format!("{what} is `{ours}` on `{here}` but `{theirs}` on `{there}`"))
@@ -54,7 +57,16 @@ impl Fingerprint {
         let differing = self.nodes.iter().zip(&other.nodes).find(|(ours, theirs)| ours != theirs);
         match differing {
             Some((ours, theirs)) if ours.operator != theirs.operator => {
-                contrast(&format!("node `{}`", ours.name), &ours.operator, &theirs.operator)
+                // One flag may set several nodes, and the first need not be the one that shows it.
+                let pairs = self.nodes.iter().zip(&other.nodes).skip_while(|(a, b)| a == b);
+                let further = pairs
+                    .skip(1)
+                    .take_while(|(a, b)| a.name == b.name)
+                    .filter(|(a, b)| a.operator != b.operator);
+                let each = [(ours, theirs)].into_iter().chain(further).take(SHOWN).map(|(a, b)| {
+                    contrast(&format!("node `{}`", a.name), &a.operator, &b.operator)
+                });
+                Some(each.flatten().collect::<Vec<_>>().join(";\n  "))
             }
             Some((ours, theirs)) if ours.name != theirs.name => {
                 contrast(&format!("the name of `{}`", ours.operator), &ours.name, &theirs.name)

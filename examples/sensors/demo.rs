@@ -5,14 +5,14 @@ use std::fmt::Write;
 use std::process::ExitCode;
 
 use rhea::files::Columns;
-use rhea::{Args, Endpoint, ExplainFormat, RunError, Status, Timestamp, config, secs};
+use rhea::{Args, Endpoint, ExplainFormat, Flow, RunError, Status, Timestamp, config, secs};
 
 use crate::options::Options;
 use crate::{TWO_MACHINES, flow, note, run};
 
 pub fn main(options: &Options) -> ExitCode {
     match show(options).map_err(|error| error.downcast::<RunError>()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(Ok(error)) => error.report(),
         Err(Err(error)) => {
             note(format!("error: cannot generate an input: {error}"));
@@ -21,20 +21,34 @@ pub fn main(options: &Options) -> ExitCode {
     }
 }
 
-fn show(options: &Options) -> Result<(), Box<dyn Error>> {
+fn show(options: &Options) -> Result<ExitCode, Box<dyn Error>> {
     let directory = tempfile::tempdir()?;
     let path = directory.path().join("readings.csv");
     std::fs::write(&path, a_day_of_readings())?;
     let columns = Columns::new("time", "celsius").key("sensor");
     let readings = options.reader(&Endpoint::Table(path.clone())).readings(columns.clone());
     let placed = flow(&readings, options);
+    if let Some(machine) = &options.rhea.machine
+        && options.rhea.explain.is_none()
+        && reads_on(&placed, machine)?
+    {
+        // The other machines would take generated readings for real ones.
+        if options.names_columns() {
+            note(format!(
+                "error: machine `{machine}` reads the input, and has none\n\
+                 help: give it the --input that has these columns"
+            ));
+            return Ok(ExitCode::from(2));
+        }
+        note(format!("machine `{machine}` has no --input, so it reads generated readings"));
+    }
     if options.rhea.explain.is_some() || options.rhea.machine.is_some() {
-        return Ok(run(placed).map(drop)?);
+        return Ok(run(placed).map(|_| ExitCode::SUCCESS)?);
     }
     note(placed.explain(ExplainFormat::Text)?);
     let status = run(placed)?;
     if status.output_closed || status.node("input").is_none_or(|input| input.items_out < ROWS) {
-        return Ok(());
+        return Ok(ExitCode::SUCCESS);
     }
 
     // The same again with no pass, which leaves every free node on the server.
@@ -50,7 +64,13 @@ fn show(options: &Options) -> Result<(), Box<dyn Error>> {
     note(format!(
         "the link carried {with} bytes, against {without} bytes in a run without placement: {saved:.2}% saved"
     ));
-    Ok(())
+    Ok(ExitCode::SUCCESS)
+}
+
+fn reads_on(flow: &Flow, machine: &str) -> Result<bool, RunError> {
+    let planned = flow.planned()?;
+    let mut places = planned.plan.assignments.iter();
+    Ok(places.any(|(&id, place)| planned.graph[id].name == "input" && place.machine == machine))
 }
 
 fn link_bytes(status: &Status) -> u64 {

@@ -54,6 +54,9 @@ fn run(flow: Flow) -> Result<Status, RunError> {
     if let Some(input) = input.filter(|_| !status.output_closed) {
         let (read, rejected) = (input.items_out + input.rejected, input.rejected);
         let late: u64 = status.nodes.iter().map(|node| node.late).sum();
+        if let Some(filter) = status.node("filter").filter(|it| it.items_in > it.items_out) {
+            note(format!("{} left out by --min and --max", filter.items_in - filter.items_out));
+        }
         note(format!("{read} rows read, {late} late, {rejected} rejected"));
     }
     outcome

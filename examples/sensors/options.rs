@@ -76,8 +76,11 @@ impl Options {
         options
     }
 
+    pub fn names_columns(&self) -> bool {
+        !self.time.is_empty() || self.key.is_some() || self.value.is_some()
+    }
+
     fn check(&self) -> Result<(), String> {
-        let names_columns = !self.time.is_empty() || self.key.is_some() || self.value.is_some();
         match (&self.input, self.min.zip(self.max)) {
             _ if self.time.len() > 2 => {
                 Err("give --time once, or twice for a date and a time".into())
@@ -90,8 +93,12 @@ impl Options {
             {
                 Err("--rate paces only a table or JSON Lines".into())
             }
-            (Some(input), _) => self.output.check_is_not(input).map_err(|it| it.to_string()),
-            (None, _) if names_columns && self.rhea.machine.is_none() => {
+            (Some(input), _) => {
+                let report = self.rhea.report.clone().map(Endpoint::JsonLines);
+                let mut outputs = report.iter().chain([&self.output]);
+                outputs.try_for_each(|it| it.check_is_not(input)).map_err(|it| it.to_string())
+            }
+            (None, _) if self.names_columns() && self.rhea.machine.is_none() => {
                 Err("give the --input that has these columns".into())
             }
             (None, _) => Ok(()),

@@ -47,7 +47,8 @@ pub fn statistics(
                 start: window.start,
                 end: window.end,
                 count,
-                mean,
+                // Rounding can carry the mean of equal values just past them.
+                mean: mean.max(min).min(max),
                 min,
                 max,
             }

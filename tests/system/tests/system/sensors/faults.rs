@@ -7,7 +7,8 @@ use rhea_system_tests::parts::{helper, installed};
 use rhea_system_tests::process::Process;
 use rhea_system_tests::site::Site;
 
-const FLAGS: &str = "--input - --time t --key k --value v --window 2s";
+/// The readings' times stand still while the test waits, so the clock must not move them on.
+const FLAGS: &str = "--input - --time t --key k --value v --window 2s --idle-after 1h";
 const SENSORS: usize = 5;
 /// The seconds of readings that each stage of a test feeds in.
 const STAGE_SECONDS: usize = 1000;
@@ -77,7 +78,7 @@ fn through_faults(distribution: &str) -> Option<()> {
     }
 
     run.feed();
-    run.edge.wait().assert(0, &["0 late, 0 rejected"]);
+    run.edge.wait().assert(0, &["read, 0 late, 0 rejected"]);
     let across = run.server.wait();
     drop(broker);
     let mut alone = start(Side::Left, &[]);

@@ -75,7 +75,7 @@ fn a_port_in_use_is_named() {
 #[test]
 fn machines_with_different_parameters_say_which() {
     for (flags, shown) in [
-        ("--window 20s", "20s"),
+        ("--window 20s", "tumbling 20s"),
         ("--window 10s --slide 5s", "5s"),
         ("--window 10s --lateness 7s", "7s"),
         ("--window 10s --min -3", "-3"),
@@ -105,6 +105,7 @@ fn wrong_flags_exit_with_2() {
         ("--window 1s --time-format %H", "--time-format"),
         ("--window 1s --output out.xlsx", "--output"),
         ("--window 1s --output ./in.csv", "also the input"),
+        ("--window 1s --report in.csv", "also the input"),
         ("--window 1s --output kafka://127.0.0.1/means", "not supported"),
         ("--window 1s --machine nobody", "nobody"),
         ("", "--window"),
@@ -118,4 +119,43 @@ fn wrong_flags_exit_with_2() {
 #[test]
 fn an_output_that_cannot_be_written_fails() {
     site().run(&format!("{FLAGS} --output no/out.csv")).assert(1, &["`no/out.csv`", "help:"]);
+}
+
+#[test]
+fn a_late_row_names_its_sensor_and_the_time_that_it_is_behind() {
+    let site = Site::new().with("in.csv", "t,k,v\n1,a,1\n60,b,1\n2,b,1\n");
+    site.run(&format!("{FLAGS} --key k"))
+        .assert(0, &["key \"b\"", "reached 1970-01-01T00:01:00Z", "a lateness of 58s"]);
+}
+
+#[test]
+fn rows_out_of_range_are_counted() {
+    site().run(&format!("{FLAGS} --min 7")).assert(0, &["2 left out by --min and --max"]);
+}
+
+#[test]
+fn generated_readings_never_stand_in_for_a_forgotten_input() {
+    Site::with_two_machines()
+        .run("--machine edge --time t --value v --window 10s")
+        .assert(2, &["`edge` reads the input", "help: give it the --input"]);
+}
+
+#[test]
+fn a_machine_that_starts_alone_does_not_report_itself_absent() {
+    let site = Site::with_two_machines().with("in.csv", THREE_ROWS);
+    let mut edge = site.start(&format!("{FLAGS} --machine edge"));
+    edge.wait_for_stderr("starts without it");
+    assert!(!edge.stderr().contains("machine `edge`"), "{}", edge.stderr());
+    let server = site.run(&format!("{FLAGS} --machine server"));
+    assert_eq!(server.assert(0, &[]).stdout, format!("{FIRST_WINDOW}\n{SECOND_WINDOW}\n"));
+}
+
+#[test]
+fn a_row_that_is_late_after_a_pause_says_so() {
+    let site = Site::new();
+    let mut sensors = site.start("--input - --time t --value v --window 1s --idle-after 100ms");
+    sensors.send("{\"t\":1,\"v\":1}\n");
+    sensors.wait_until("the window", |it| !it.stdout().is_empty());
+    sensors.send("{\"t\":1.5,\"v\":1}\n");
+    sensors.wait().assert(0, &["a longer idle-after", "read, 1 late"]);
 }

@@ -50,6 +50,16 @@ fn a_file_sorted_by_sensor_has_no_late_rows() {
 }
 
 #[test]
+fn the_mean_of_equal_values_is_that_value() {
+    for value in [0.1, 1.7e308] {
+        let site =
+            Site::new().with("in.csv", format!("t,v\n{}", format!("1,{value:e}\n").repeat(3)));
+        let window: Value = serde_json::from_str(&site.run(FLAGS).stdout).unwrap();
+        assert_eq!((&window["mean"], &window["min"]), (&window["max"], &window["max"]));
+    }
+}
+
+#[test]
 fn a_huge_value_leaves_with_its_window() {
     let site = Site::new().with("in.csv", "t,v\n0,1e17\n1,1\n2,1\n3,0\n4,0\n");
     let exit = site.run("--input in.csv --time t --value v --window 2s --slide 1s");

@@ -5,14 +5,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Waker;
 use std::time::Duration;
 
+use super::chore::{Chore, HEAVY};
 use super::ending::Stop;
 use super::notice::Tally;
 use super::outlet::lost_state;
 use super::peer::Peer;
+use crate::batch::ItemType;
+use crate::codec::Codec;
 use crate::config::Delivery;
 use crate::executor::{self, End, Message};
 use crate::link::wire::FrameError;
-use crate::link::{Dated, Demand, Receiver, Terms, earliest};
+use crate::link::{Dated, Demand, Kind, Receiver, Terms, earliest};
 use crate::share::LinkEnd;
 use crate::strategy::Job;
 use crate::{Error, Moment, Progress, Result};
@@ -26,6 +29,8 @@ pub(super) struct Inlet {
     here: String,
     /// What a former run of the sender left.
     leftovers: VecDeque<Dated>,
+    /// A huge message that is being decoded. Those behind it wait.
+    decoding: Option<Chore<Result<Message>>>,
     /// The end to pass on once all that has arrived is read, if the sender's own does not come.
     verdict: Option<End>,
     /// Whether the pipe has had its end, or wants none.
@@ -51,6 +56,7 @@ impl Inlet {
             receiver: Receiver::new(Terms::new(id, end.delivery, &job.config.links)),
             end,
             leftovers: VecDeque::new(),
+            decoding: None,
             verdict: None,
             ended: false,
             paused: false,
@@ -122,6 +128,7 @@ impl Inlet {
         }
         if self.ended {
             self.leftovers.clear();
+            self.decoding = None;
         }
         demand == executor::Demand::Stopped
     }
@@ -132,6 +139,7 @@ impl Inlet {
             return;
         }
         self.receiver.set_demand(now, Demand::Left);
+        self.undelivered += self.decoding.take().map_or(0, |chore| chore.items);
         while let Ok(Some(dated)) = self.next(now) {
             self.undelivered += u64::from(dated.parcel.items);
         }
@@ -194,6 +202,11 @@ impl Inlet {
         };
         self.receiver.keep_newest().map_err(|cause| refuse(&self.end.name, cause))?;
         while !self.ended && self.end.pipe.has_room(waker) {
+            if self.decoding.is_some() {
+                let Some(items) = Chore::finish(&mut self.decoding) else { break };
+                self.pass_on(items?);
+                continue;
+            }
             let is_leftover = !self.leftovers.is_empty();
             let Some(dated) = self.next(now).map_err(|cause| refuse(&self.end.name, cause))? else {
                 if let Some(end) = self.verdict.take() {
@@ -204,7 +217,15 @@ impl Inlet {
             if std::mem::take(&mut self.idle) {
                 self.pass_on(Message::Time(self.progress));
             }
-            match self.decode(job, &dated)? {
+            let (item_type, delivery) = (self.end.item_type, self.end.delivery);
+            let is_heavy = dated.parcel.kind == Kind::Items && dated.parcel.bytes.len() >= HEAVY;
+            if let Some(offload) = job.offload.as_ref().filter(|_| is_heavy) {
+                let (items, codec) = (dated.parcel.items.into(), job.codec.clone());
+                let work = move || decode(&codec, item_type, delivery, &dated);
+                self.decoding = Some(Chore::start(offload, items, waker, work));
+                continue;
+            }
+            match decode(&job.codec, item_type, delivery, &dated)? {
                 // The run that stopped has a successor already.
                 Message::End(End::Stop) if self.end.live && is_leftover => {}
                 Message::End(End::Stop) if self.end.live && stop.is_none() => {
@@ -232,18 +253,18 @@ impl Inlet {
         }
     }
 
-    fn decode(&self, job: &Job, dated: &Dated) -> Result<Message> {
-        let decode = || job.codec.decode_message(self.end.item_type, &dated.parcel.bytes);
-        let decoded = catch_unwind(AssertUnwindSafe(decode));
-        let mut message = decoded.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))?;
-        if let (Message::Items(batch), Delivery::Latest) = (&mut message, self.end.delivery) {
-            batch.born = Some(Moment::START + Duration::from_micros(dated.born.max(0) as u64));
-        }
-        Ok(message)
-    }
-
     fn pass_on(&mut self, message: Message) {
         self.ended |= matches!(message, Message::End(_));
         self.dropped += self.end.pipe.send(message) as u64;
     }
+}
+
+fn decode(codec: &Codec, item: ItemType, delivery: Delivery, dated: &Dated) -> Result<Message> {
+    let decoded =
+        catch_unwind(AssertUnwindSafe(|| codec.decode_message(item, &dated.parcel.bytes)));
+    let mut message = decoded.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))?;
+    if let (Message::Items(batch), Delivery::Latest) = (&mut message, delivery) {
+        batch.born = Some(Moment::START + Duration::from_micros(dated.born.max(0) as u64));
+    }
+    Ok(message)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -76,6 +77,12 @@ impl Machine {
             finished: None,
             has_exited: false,
         }
+    }
+
+    /// Has huge messages encoded and decoded by tasks that `spawn` runs on another thread, so that
+    /// heartbeats and other links go on meanwhile.
+    pub fn offload(&mut self, spawn: impl Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static) {
+        self.job.offload = Some(Arc::new(spawn));
     }
 
     /// Runs `plan` without waiting for the coordinator. Give every machine the same one.

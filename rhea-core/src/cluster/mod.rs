@@ -3,6 +3,7 @@
 //! [`Machine`] joins the control protocol, the links and the pipes of its share. A distribution
 //! drives it over a transport, and the fleet simulation drives it in virtual time.
 
+mod chore;
 mod control;
 mod ending;
 #[doc(hidden)]
@@ -17,4 +18,5 @@ mod session;
 mod status;
 mod work;
 
+pub(crate) use chore::Offload;
 pub use machine::Machine;

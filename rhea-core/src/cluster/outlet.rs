@@ -4,10 +4,14 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::task::Waker;
 use std::time::Duration;
 
+use bytes::Bytes;
+
+use super::chore::{Chore, HEAVY};
 use super::ending::Stop;
 use super::notice::Tally;
 use super::peer::{Peer, Standing};
 use crate::batch::Batch;
+use crate::codec::Codec;
 use crate::executor::{self, End, Message};
 use crate::graph::Node;
 use crate::link::{Demand, Kind, Parcel, Path, Sender, Terms};
@@ -20,6 +24,9 @@ const MESSAGES_PER_TURN: usize = 8;
 /// After this many times `down_after`, an end that was sent counts as delivered.
 const LAST_ACK_PATIENCE: u32 = 20;
 
+/// A message, and its bytes.
+type Encoded = (Message, Result<Bytes>);
+
 pub(super) struct Outlet {
     pub id: u32,
     pub peer: usize,
@@ -27,6 +34,8 @@ pub(super) struct Outlet {
     pub sender: Sender,
     /// The name and the call site of the node that feeds it.
     origin: (String, &'static Location<'static>),
+    /// A huge message that is being encoded. Those behind it wait.
+    encoding: Option<Chore<Encoded>>,
     /// Whether nothing more will be taken from the pipe.
     drained: bool,
     /// Once the link is given up: the items that it will never deliver.
@@ -46,6 +55,7 @@ impl Outlet {
             peer,
             sender: Sender::new(Terms::new(id, end.delivery, &job.config.links)),
             end,
+            encoding: None,
             drained: false,
             undelivered: None,
             end_assumed: false,
@@ -66,7 +76,7 @@ impl Outlet {
         Tally {
             items: self.sender.delivered(),
             bytes: self.sender.bytes_sent(),
-            backlog: self.sender.backlog(),
+            backlog: self.sender.backlog() + self.encoding.as_ref().map_or(0, |chore| chore.items),
             dropped: self.sender.dropped() + self.undelivered(),
             closed: self.is_finished(),
         }
@@ -90,9 +100,9 @@ impl Outlet {
         self.end_assumed = false;
         if demand == Demand::Cancelled || (has_begun && !live) {
             // The new receiver must not take the rest of the stream for all of it.
-            self.undelivered = Some(self.sender.backlog());
-            self.sender.cancel(path);
-            return Err(lost_state(name, peer, here));
+            let error = lost_state(name, peer, here);
+            self.give_up(path);
+            return Err(error);
         }
         if has_begun && demand != Demand::Left {
             tracing::warn!(
@@ -120,14 +130,17 @@ impl Outlet {
             if self.drained || !self.sender.has_room() {
                 return;
             }
-            let Some(message) = self.end.pipe.receive(waker) else { return };
-            self.drained = matches!(message, Message::End(_));
-            if let Some(undelivered) = &mut self.undelivered {
-                *undelivered += if let Message::Items(b) = message { b.count() as u64 } else { 0 };
-            } else if let Err(error) = self.send(now, job, message) {
+            let encoded = if self.encoding.is_some() {
+                let Some(encoded) = Chore::finish(&mut self.encoding) else { return };
+                Some(encoded)
+            } else {
+                let Some(message) = self.end.pipe.receive(waker) else { return };
+                self.take(job, message, waker)
+            };
+            if let Some(Err(error)) = encoded.map(|encoded| self.send(now, job, encoded)) {
                 let error = error.at(&self.origin.0, self.origin.1);
                 self.close_pipe();
-                let sent = self.send(now, job, Message::End(End::Error(error)));
+                let sent = self.send(now, job, encode(&job.codec, Message::End(End::Error(error))));
                 sent.expect("an error's text always encodes");
             }
         }
@@ -137,8 +150,7 @@ impl Outlet {
     /// Gives up the link. What the fragment still emits is counted, so that it can finish.
     pub fn abandon(&mut self, peer: &mut Peer) {
         if self.undelivered.is_none() && !self.sender.is_finished() {
-            self.undelivered = Some(self.sender.backlog());
-            self.sender.cancel(&mut peer.session.path);
+            self.give_up(&mut peer.session.path);
         }
     }
 
@@ -190,15 +202,36 @@ impl Outlet {
         }
     }
 
+    fn give_up(&mut self, path: &mut Path) {
+        let unencoded = self.encoding.take().map_or(0, |chore| chore.items);
+        self.undelivered = Some(self.sender.backlog() + unencoded);
+        self.sender.cancel(path);
+    }
+
     fn close_pipe(&mut self) {
+        self.encoding = None;
         if !std::mem::replace(&mut self.drained, true) {
             self.end.pipe.set_demand(executor::Demand::Cancelled);
         }
     }
 
-    fn send(&mut self, now: Duration, job: &Job, message: Message) -> Result<()> {
-        let encoded = catch_unwind(AssertUnwindSafe(|| job.codec.encode_message(&message)));
-        let encoded = encoded.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
+    /// Encodes a message from the pipe, unless it is only to be counted or is encoded aside.
+    fn take(&mut self, job: &Job, message: Message, waker: &Waker) -> Option<Encoded> {
+        self.drained = matches!(message, Message::End(_));
+        match (&message, &mut self.undelivered, &job.offload) {
+            (Message::Items(batch), Some(undelivered), _) => *undelivered += batch.count() as u64,
+            (_, Some(_), _) => {}
+            (Message::Items(batch), None, Some(offload)) if is_heavy(batch) => {
+                let (items, codec) = (batch.count() as u64, job.codec.clone());
+                let work = move || encode(&codec, message);
+                self.encoding = Some(Chore::start(offload, items, waker, work));
+            }
+            _ => return Some(encode(&job.codec, message)),
+        }
+        None
+    }
+
+    fn send(&mut self, now: Duration, job: &Job, (message, encoded): Encoded) -> Result<()> {
         let (kind, batch) = match message {
             Message::Items(batch) => (Kind::Items, Some(batch)),
             Message::Time(_) => (Kind::Mark(0), None),
@@ -211,8 +244,8 @@ impl Outlet {
             // Halving finds the one item at fault, and delivers those ahead of it.
             (_, Some(mut batch)) if batch.len() > 1 => {
                 let rest = batch.split_off(batch.len() / 2);
-                self.send(now, job, Message::Items(batch))?;
-                return self.send(now, job, Message::Items(rest));
+                self.send(now, job, encode(&job.codec, Message::Items(batch)))?;
+                return self.send(now, job, encode(&job.codec, Message::Items(rest)));
             }
             (Ok(bytes), _) => return Err(too_large(bytes.len(), job.config.links.max_item)),
             (Err(error), _) => return Err(error),
@@ -233,6 +266,16 @@ impl Outlet {
         }
         Ok(())
     }
+}
+
+/// Measuring runs the item's `Serialize`. If that panics, encoding reports it.
+fn is_heavy(batch: &Batch) -> bool {
+    catch_unwind(AssertUnwindSafe(|| batch.bytes())).is_ok_and(|bytes| bytes >= HEAVY)
+}
+
+fn encode(codec: &Codec, message: Message) -> Encoded {
+    let bytes = catch_unwind(AssertUnwindSafe(|| codec.encode_message(&message)));
+    (message, bytes.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))))
 }
 
 fn too_large(size: usize, max_item: usize) -> Error {

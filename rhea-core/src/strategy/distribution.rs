@@ -80,6 +80,8 @@ pub struct Job {
     pub evaluations: BTreeMap<String, Arc<dyn Evaluation>>,
     /// The time.
     pub clock: Arc<dyn Clock>,
+    /// Where huge messages are encoded and decoded, if not in place.
+    pub(crate) offload: Option<crate::cluster::Offload>,
 }
 
 impl Job {
@@ -103,6 +105,7 @@ impl Job {
             codec: Codec::MessagePack,
             evaluations: BTreeMap::new(),
             clock,
+            offload: None,
         }
     }
 }

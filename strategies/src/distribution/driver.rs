@@ -71,7 +71,9 @@ impl Driver {
         // Seeded by the operating system, so it differs even where every boot has the same time.
         let incarnation = NonZeroU64::MIN | RandomState::new().hash_one(name);
         let clock = job.clock.clone();
-        let machine = Machine::new(job, name, incarnation, connection.capacity());
+        let mut machine = Machine::new(job, name, incarnation, connection.capacity());
+        let runtime = Handle::current();
+        machine.offload(move |task| drop(runtime.spawn_blocking(task)));
         Ok(Arc::new(Self {
             state: Mutex::new(State { machine, armed: None }),
             waker: door.clone().into(),

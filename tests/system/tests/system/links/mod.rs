@@ -4,6 +4,7 @@
 
 mod control;
 mod fleet;
+mod huge;
 mod kit;
 mod real;
 mod seeds;

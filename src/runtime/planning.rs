@@ -64,6 +64,10 @@ impl PlanMaker for Passes {
         Ok(planned.plan)
     }
 
+    fn draft(&self, graph: &FlowGraph, config: &Config, distances: &Distances) -> Result<Plan> {
+        Ok(self.0.plan(graph, config, distances)?.plan)
+    }
+
     fn replay(&self, graph: &FlowGraph, plan: &Plan) -> Result<FlowGraph> {
         self.0.replay(graph, plan)
     }

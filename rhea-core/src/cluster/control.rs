@@ -139,11 +139,20 @@ impl Control {
         match heard {
             Heard::Link(body) => return Ok(peer.is_linked().then_some(body)),
             Heard::NewRun => self.greet(now, from, was_known),
-            Heard::Twin if !std::mem::replace(&mut peer.said.has_twin, true) => tracing::error!(
-                "two processes run as machine `{}`, and the second is ignored\n\
-                 help: stop it, or give it a name of its own",
-                peer.name
-            ),
+            // Beside a run that is leaving, the second is its successor, and waits its turn.
+            Heard::Twin if !peer.said.stopping && peer.said.finished.is_none() => {
+                peer.session.dismiss_twin();
+                if !std::mem::replace(&mut peer.said.has_twin, true) {
+                    let name = &peer.name;
+                    tracing::warn!("two processes run as machine `{name}`; the second is refused");
+                }
+            }
+            Heard::Taken => {
+                let (here, there) = (&self.name, &peer.name);
+                let cause = format!("machine `{here}` is running already, as `{there}` reports");
+                let help = "stop that process first, or give this one a `--machine` of its own";
+                self.events.push_back(Event::Excluded(Error::new(cause).help(help)));
+            }
             Heard::Twin | Heard::Nothing => {}
         }
         while let Some(notice) = self.peers[from].session.poll_notice(now)? {

@@ -92,12 +92,24 @@ impl Lingering<'_> {
             }
             Some(_) => Duration::ZERO,
             None if !peer.has_nodes => Duration::ZERO,
-            None if self.owes_a_plan(peer) => Duration::MAX,
+            None if self.owes_a_plan(peer) || self.relays_for(peer) => Duration::MAX,
             None => {
                 let last = peer.session.heard().unwrap_or_default().max(self.since);
                 last.saturating_add(down_after.saturating_mul(LINGER))
             }
         }
+    }
+
+    /// Two machines without an address need this one in order to meet again after an outage.
+    fn relays_for(&self, peer: &Peer) -> bool {
+        let listens =
+            |name: &str| self.config.machines.get(name).is_some_and(|it| it.address.is_some());
+        let needs_relay = |peer: &Peer| {
+            peer.has_nodes && peer.said.finished != Some(false) && !listens(&peer.name)
+        };
+        listens(&self.control.name)
+            && needs_relay(peer)
+            && self.control.peers.iter().any(|other| other.name != peer.name && needs_relay(other))
     }
 
     /// The coordinator stays for a machine that has never had the plan. If it has no node of its

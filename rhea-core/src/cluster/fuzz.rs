@@ -50,7 +50,7 @@ fn feed_link(terms: Terms, mut input: &[u8]) {
             Body::Ack(ack) => drop(sender.handle_ack(now, &ack, &mut path)),
             Body::Probe(probe) => receiver.handle_probe(now, probe),
             Body::Ping { stamp } | Body::Pong { stamp, .. } => path.observe_clock(now, stamp),
-            Body::Bye => {}
+            Body::Bye | Body::Taken => {}
         }
         while let Ok(Some(_)) = receiver.poll_parcel(now) {}
         receiver.poll_transmit(now, &path);

@@ -210,6 +210,14 @@ impl Inlet {
             let is_leftover = !self.leftovers.is_empty();
             let Some(dated) = self.next(now).map_err(|cause| refuse(&self.end.name, cause))? else {
                 if let Some(end) = self.verdict.take() {
+                    let is_cut_short =
+                        end == End::Stop && !self.end.live && self.receiver.has_begun();
+                    if is_cut_short && stop.is_none_or(|stop| !stop.has_failed) {
+                        let LinkEnd { name, peer, .. } = &self.end;
+                        tracing::warn!(
+                            "link `{name}` is cut short: what machine `{peer}` had not delivered is missing"
+                        );
+                    }
                     self.pass_on(Message::End(end));
                 }
                 break;
@@ -233,6 +241,11 @@ impl Inlet {
                     tracing::info!("machine `{peer}` has stopped; waiting for it to come back");
                     self.paused = true;
                     self.away_since.get_or_insert(now);
+                }
+                Message::End(End::Stop) if stop.is_none() => {
+                    let LinkEnd { name, peer, .. } = &self.end;
+                    tracing::info!("machine `{peer}` has stopped, so link `{name}` ends early");
+                    self.pass_on(Message::End(End::Stop));
                 }
                 Message::Time(progress) => {
                     // A sender that restarted may begin with an earlier time.

@@ -6,7 +6,7 @@ use super::control::Control;
 use super::peer::Peer;
 use crate::Result;
 use crate::plan::Plan;
-use crate::strategy::{Job, Probe};
+use crate::strategy::{Distances, Job, Probe};
 
 pub(super) struct Planning {
     probes: Vec<Probe>,
@@ -68,18 +68,15 @@ impl Planning {
         }
         let mut distances = job.profiler.distances(&job.config, &samples);
         absent.iter().for_each(|name| distances.set_unreachable(name));
-        let plan = job.planner.plan(&job.graph, &job.config, &distances)?;
-        if absent.is_empty() {
-            return Ok(Some(plan));
-        }
         // With no source in reach nothing could run, and waiting gives a better plan for free.
-        if all_sources(job, &plan, |machine| absent.contains(&machine))? {
+        if !absent.is_empty() && all_sources(job, &distances, |machine| absent.contains(&machine))?
+        {
             return Ok(None);
         }
         for name in absent {
             tracing::warn!("planned without machine `{name}`: it gets only the nodes that need it");
         }
-        Ok(Some(plan))
+        job.planner.plan(&job.graph, &job.config, &distances).map(Some)
     }
 }
 
@@ -91,23 +88,25 @@ fn deadline(job: &Job, control: &Control) -> Duration {
 /// A machine that has every source need not wait for the coordinator, which makes no plan until it
 /// hears from that machine, and then adopts the one that runs.
 fn plan_alone(job: &Job, control: &Control) -> Result<Option<Plan>> {
-    let plan_without = |absent: &mut dyn Iterator<Item = &str>| {
+    let without = |absent: &mut dyn Iterator<Item = &str>| {
         let mut distances = job.profiler.distances(&job.config, &[]);
         absent.for_each(|name| distances.set_unreachable(name));
-        job.planner.plan(&job.graph, &job.config, &distances)
+        distances
     };
-    let as_seen_from_afar = plan_without(&mut [&*control.name].into_iter())?;
+    let as_seen_from_afar = without(&mut [&*control.name].into_iter());
     if !all_sources(job, &as_seen_from_afar, |machine| machine == control.name)? {
         return Ok(None);
     }
     let coordinator = &job.config.coordinator;
     tracing::info!("the coordinator `{coordinator}` is away, so this machine starts without it");
     let absent = control.peers.iter().filter(|peer| !peer.is_member() && peer.name != *coordinator);
-    plan_without(&mut absent.map(|peer| &*peer.name)).map(Some)
+    let distances = without(&mut absent.map(|peer| &*peer.name));
+    job.planner.plan(&job.graph, &job.config, &distances).map(Some)
 }
 
-fn all_sources(job: &Job, plan: &Plan, are_on: impl Fn(&str) -> bool) -> Result<bool> {
-    let graph = job.planner.replay(&job.graph, plan)?;
+fn all_sources(job: &Job, distances: &Distances, are_on: impl Fn(&str) -> bool) -> Result<bool> {
+    let plan = job.planner.draft(&job.graph, &job.config, distances)?;
+    let graph = job.planner.replay(&job.graph, &plan)?;
     plan.check(&graph)?;
     let mut sources = graph.ids().filter(|&id| graph.inputs(id).is_empty());
     Ok(sources.all(|id| are_on(&plan.assignments[&id].machine)))

@@ -25,6 +25,8 @@ pub(super) enum Heard {
     NewRun,
     /// Another process answers to the peer's name while its known run lives.
     Twin,
+    /// The peer knows another process under our name.
+    Taken,
     /// A frame of one of the plan's links.
     Link(Body),
 }
@@ -39,6 +41,8 @@ pub(super) struct Session {
     receiver: Receiver,
     /// Pongs to send: the incarnation that asked, and its stamp.
     pongs: VecDeque<(u64, Duration)>,
+    /// A run that is owed the news that its name is taken.
+    dismissal: Option<u64>,
     next_ping: Option<Duration>,
     last_ping: Option<Duration>,
     unanswered: u32,
@@ -54,6 +58,8 @@ struct Run {
     has_exited: bool,
     /// When another run answered to its name, unless it has answered a later ping.
     doubted: Option<Duration>,
+    /// The last other run that answered to its name, and whether that one is turned away.
+    rival: Option<(u64, bool)>,
 }
 
 impl Session {
@@ -67,6 +73,7 @@ impl Session {
             sender: Sender::new(Terms::control()),
             receiver: Receiver::new(Terms::control()),
             pongs: VecDeque::new(),
+            dismissal: None,
             next_ping: None,
             last_ping: None,
             unanswered: 0,
@@ -132,7 +139,25 @@ impl Session {
         self.sender.handle_reconnect(now);
     }
 
+    /// Turns the twin away whenever it speaks, for as long as the known run is up.
+    pub fn dismiss_twin(&mut self) {
+        if let Some((twin, is_dismissed)) = self.run.as_mut().and_then(|run| run.rival.as_mut()) {
+            (*is_dismissed, self.dismissal) = (true, Some(*twin));
+        }
+    }
+
     pub fn handle_packet(&mut self, now: Duration, packet: Packet) -> Result<Heard, FrameError> {
+        if matches!(packet.body, Body::Taken) {
+            if packet.to != self.own {
+                return Ok(Heard::Nothing);
+            }
+            self.close();
+            return Ok(Heard::Taken);
+        }
+        if self.up && self.run.is_some_and(|run| run.rival == Some((packet.from, true))) {
+            self.dismissal = Some(packet.from);
+            return Ok(Heard::Nothing);
+        }
         if let Body::Ping { stamp } = packet.body
             && self.pongs.len() < MAX_PONGS
         {
@@ -144,7 +169,7 @@ impl Session {
             // A frame of an older one may have been delayed for any time.
             let since = self.run.map(|run| run.since);
             let proven = matches!(packet.body, Body::Pong { echo, .. } if Some(echo) > since);
-            if !proven || packet.to != self.own || self.defend(now) {
+            if !proven || packet.to != self.own || self.defend(now, packet.from) {
                 self.ping_soon(now);
                 return Ok(Heard::Nothing);
             }
@@ -176,10 +201,7 @@ impl Session {
             Body::Probe(probe) if probe.link == CONTROL_LINK => {
                 self.receiver.handle_probe(now, probe);
             }
-            Body::Bye => {
-                self.run = self.run.map(|run| Run { has_exited: true, ..run });
-                self.up = false;
-            }
+            Body::Bye => self.close(),
             body => heard = Heard::Link(body),
         }
         Ok(heard)
@@ -206,6 +228,9 @@ impl Session {
             let body = Body::Pong { stamp: now, echo };
             return Some((Lane::Urgent, Packet { from: self.own, to, body }));
         }
+        if let Some(to) = self.dismissal.take() {
+            return Some((Lane::Urgent, Packet { from: self.own, to, body: Body::Taken }));
+        }
         if !self.up {
             return None;
         }
@@ -218,17 +243,30 @@ impl Session {
         Packet { from: self.own, to: self.run.map_or(0, |run| run.incarnation), body }
     }
 
+    /// Nothing more passes between this run and the peer's.
+    fn close(&mut self) {
+        self.run = self.run.map(|run| Run { has_exited: true, ..run });
+        self.up = false;
+    }
+
     /// Whether the known run may still be alive, although another has answered. A machine that is
     /// started twice by mistake must not be taken for one that restarted.
-    fn defend(&mut self, now: Duration) -> bool {
+    fn defend(&mut self, now: Duration, rival: u64) -> bool {
         let patience = self.path.timeout(0) * CHANCES;
-        let known = self.run.as_mut().filter(|_| self.up);
-        known.is_some_and(|run| now < *run.doubted.get_or_insert(now) + patience)
+        let Some(run) = self.run.as_mut().filter(|_| self.up) else { return false };
+        run.rival = Some((rival, false));
+        now < *run.doubted.get_or_insert(now) + patience
     }
 
     fn adopt(&mut self, now: Duration, incarnation: u64) {
-        self.run =
-            Some(Run { incarnation, since: now, heard: now, has_exited: false, doubted: None });
+        self.run = Some(Run {
+            incarnation,
+            since: now,
+            heard: now,
+            has_exited: false,
+            doubted: None,
+            rival: None,
+        });
         self.path.reset();
         self.sender = Sender::new(Terms::control());
         self.receiver = Receiver::new(Terms::control());

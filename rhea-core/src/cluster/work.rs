@@ -97,7 +97,7 @@ impl Work {
                 let outlet = outlets.find(|outlet| outlet.id == ack.link).ok_or(UNKNOWN)?;
                 outlet.sender.handle_ack(now, &ack, &mut peer.session.path)
             }
-            Body::Ping { .. } | Body::Pong { .. } | Body::Bye => Ok(()),
+            Body::Ping { .. } | Body::Pong { .. } | Body::Bye | Body::Taken => Ok(()),
         }
     }
 

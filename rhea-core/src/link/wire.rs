@@ -93,6 +93,8 @@ pub(crate) enum Body {
     Probe(Probe),
     /// The sender exits, and needs no answer to anything.
     Bye,
+    /// Another process runs under the name of the run that this is sent to.
+    Taken,
 }
 
 /// A numbered stretch of a link's stream.
@@ -222,6 +224,7 @@ impl Body {
                 out.put_u8(probe.wants_ack.into());
             }
             Self::Bye => out.put_u8(5),
+            Self::Taken => out.put_u8(6),
         }
         Bytes::new()
     }
@@ -259,6 +262,7 @@ impl Body {
                 wants_ack: flag(bytes.try_get_u8()?)?,
             }),
             5 => Self::Bye,
+            6 => Self::Taken,
             _ => return Err(FrameError::Invalid("tag")),
         };
         if bytes.has_remaining() { Err(FrameError::Invalid("length")) } else { Ok(body) }

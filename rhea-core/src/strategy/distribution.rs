@@ -52,6 +52,11 @@ pub trait PlanMaker: Send + Sync {
     /// The plan for `graph` on machines this far apart.
     fn plan(&self, graph: &FlowGraph, config: &Config, distances: &Distances) -> Result<Plan>;
 
+    /// The same for a plan that may never run, so the user is warned of nothing in it.
+    fn draft(&self, graph: &FlowGraph, config: &Config, distances: &Distances) -> Result<Plan> {
+        self.plan(graph, config, distances)
+    }
+
     /// `graph` after the rewrites of `plan`, which another machine may have made.
     fn replay(&self, graph: &FlowGraph, plan: &Plan) -> Result<FlowGraph>;
 }

@@ -1,12 +1,13 @@
 //! How to reach one broker, and what to tell the user when that fails.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rhea_core::strategy::TransportError;
 use rumqttc::{
-    AsyncClient, ConnectReturnCode, ConnectionError, EventLoop, MqttOptions, TlsConfiguration,
-    TlsError, Transport,
+    AsyncClient, ConnectReturnCode, ConnectionError, EventLoop, MqttOptions, StateError,
+    TlsConfiguration, TlsError, Transport, mqttbytes,
 };
 
 use crate::net::BrokerUrl;
@@ -117,9 +118,19 @@ impl Broker {
 }
 
 fn describe(error: &ConnectionError) -> String {
+    const HUNG_UP: &str = "the connection was closed";
     match error {
         error if super::is_timeout(error) => "it does not answer".into(),
-        ConnectionError::Io(error) => error.to_string(),
+        ConnectionError::Io(error)
+        | ConnectionError::MqttState(
+            StateError::Io(error) | StateError::Deserialization(mqttbytes::Error::Io(error)),
+        ) => match error.kind() {
+            ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
+                HUNG_UP.into()
+            }
+            _ => error.to_string(),
+        },
+        ConnectionError::MqttState(StateError::ConnectionAborted) => HUNG_UP.into(),
         ConnectionError::MqttState(error) => error.to_string(),
         error => error.to_string(),
     }

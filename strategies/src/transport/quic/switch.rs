@@ -23,9 +23,36 @@ pub(super) struct Switch {
 #[derive(Default)]
 struct State {
     peers: HashMap<String, Arc<Peer>>,
+    /// A machine's connection before its present one, until it ends. Most likely its process was
+    /// killed, but if that lives, it must be able to say so.
+    formers: HashMap<String, Arc<Peer>>,
     /// For a machine that is reached by relay, the relay that last had no path to it.
     failed_relay: HashMap<String, String>,
     closed: bool,
+}
+
+impl State {
+    /// Queues a frame for the machine `to`, if it is connected.
+    fn push(&self, to: &str, kind: Kind, lane: Lane, name: &str, frame: &Frame) -> Option<bool> {
+        if let Some(former) = self.formers.get(to).filter(|_| lane == Lane::Urgent) {
+            former.push(kind, lane, name, frame.clone());
+        }
+        self.peers.get(to).map(|peer| peer.push(kind, lane, name, frame.clone()))
+    }
+
+    fn remove(&mut self, peer: &Arc<Peer>) {
+        let is_it = |known: &Arc<Peer>| Arc::ptr_eq(known, peer);
+        if self.formers.get(&peer.name).is_some_and(is_it) {
+            self.formers.remove(&peer.name);
+        } else if self.peers.get(&peer.name).is_some_and(is_it) {
+            self.peers.remove(&peer.name);
+            self.peers.extend(self.formers.remove_entry(&peer.name));
+        }
+    }
+
+    fn close_formers(&mut self) {
+        self.formers.drain().for_each(|(_, peer)| peer.connection.close(GOODBYE, b""));
+    }
 }
 
 struct Peer {
@@ -61,8 +88,8 @@ impl Switch {
 
     pub fn send(&self, to: &str, lane: Lane, frame: Frame) -> bool {
         let state = lock(&self.state);
-        if let Some(peer) = state.peers.get(to) {
-            return peer.push(Kind::Direct, lane, "", frame);
+        if let Some(is_queued) = state.push(to, Kind::Direct, lane, "", &frame) {
+            return is_queued;
         }
         // Relays take turns in the order of their names, each until it says that it has no path.
         let me = &self.topology.me;
@@ -80,12 +107,15 @@ impl Switch {
     pub fn close(&self) {
         let mut state = lock(&self.state);
         state.closed = true;
+        state.close_formers();
         state.peers.values().flat_map(|peer| &peer.queues).for_each(Queue::close);
     }
 
     /// Ends every connection at once.
     pub fn abandon(&self) {
-        lock(&self.state).peers.drain().for_each(|(_, peer)| peer.connection.close(GOODBYE, b""));
+        let mut state = lock(&self.state);
+        state.close_formers();
+        state.peers.drain().for_each(|(_, peer)| peer.connection.close(GOODBYE, b""));
     }
 
     pub fn is_closed(&self) -> bool {
@@ -130,21 +160,20 @@ impl Switch {
                 refuse(connection, format!("the certificate of {:?} has expired", peer.name))
             }
         };
-        let mut state = lock(&self.state);
-        if state.peers.get(&peer.name).is_some_and(|current| Arc::ptr_eq(current, &peer)) {
-            state.peers.remove(&peer.name);
-        }
+        lock(&self.state).remove(&peer);
         end
     }
 
-    /// The newer connection wins: the older is most likely that of a process that was killed.
+    /// The newest connection carries the data, and a machine keeps at most two.
     fn add(&self, peer: &Arc<Peer>) {
         let mut state = lock(&self.state);
         if state.closed {
             peer.queues.iter().for_each(Queue::close);
         }
-        if let Some(older) = state.peers.insert(peer.name.clone(), peer.clone()) {
-            refuse(&older.connection, format!("another process now runs as {:?}", peer.name));
+        if let Some(former) = state.peers.insert(peer.name.clone(), peer.clone())
+            && let Some(oldest) = state.formers.insert(peer.name.clone(), former)
+        {
+            refuse(&oldest.connection, format!("another process now runs as {:?}", peer.name));
         }
     }
 
@@ -169,10 +198,12 @@ impl Switch {
             }
             // A frame that finds the queue full is dropped, and its link sends it again.
             Kind::RelayTo if topology.may_relay(&peer.name, me, &name) => {
-                match lock(&self.state).peers.get(&name) {
-                    Some(next) => next.push(Kind::RelayedFrom, lane, &peer.name, frame),
-                    None => peer.push(Kind::NoPathTo, Lane::Urgent, &name, Frame::default()),
-                };
+                if lock(&self.state)
+                    .push(&name, Kind::RelayedFrom, lane, &peer.name, &frame)
+                    .is_none()
+                {
+                    peer.push(Kind::NoPathTo, Lane::Urgent, &name, Frame::default());
+                }
             }
             Kind::NoPathTo if topology.may_relay(me, &peer.name, &name) => {
                 let failed_relay = &mut lock(&self.state).failed_relay;

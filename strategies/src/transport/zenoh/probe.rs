@@ -25,6 +25,9 @@ pub(super) fn dial(
         connect(address).map_err(|error| unreachable(machine, address, "TCP", error))?;
     let Some(tls) = tls else { return Ok(()) };
     handshake(&mut socket, address, tls.clone()).map_err(|error| {
+        if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) {
+            return unreachable(machine, address, "TCP", "it does not answer");
+        }
         let cause = format!("TLS with machine `{machine}` at {address} failed: {error}");
         TransportError::new(cause, MISMATCH_HELP)
     })
@@ -34,8 +37,8 @@ pub(super) fn dial(
 pub(super) fn stranger(machine: &str, address: &Address) -> TransportError {
     TransportError::new(
         format!("{address} answers, but not as machine `{machine}` of this flow"),
-        "check that it runs the same flow with the same [security] settings, and that it has \
-         known this machine's name or certificate since it started",
+        "check that it is not frozen, that it runs the same flow with the same [security] \
+         settings, and that it has known this machine's name or certificate since it started",
     )
 }
 

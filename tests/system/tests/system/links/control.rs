@@ -15,7 +15,7 @@ use super::kit::{Feed, Log, crossing};
 
 const BOTH: &[&str] = &["server", "edge"];
 
-fn started(machines: &[&str], flow: &Flow) -> Simulation {
+pub fn started(machines: &[&str], flow: &Flow) -> Simulation {
     let mut fleet = Simulation::new(1);
     machines.iter().for_each(|machine| fleet.start(machine, flow).unwrap());
     fleet

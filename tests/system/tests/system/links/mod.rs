@@ -3,6 +3,7 @@
 //! `suite` is written once, and runs on the simulation and on each real transport.
 
 mod control;
+mod endings;
 mod fleet;
 mod huge;
 mod kit;

@@ -109,12 +109,13 @@ impl Fleet for Real {
         self.carrier.config(&machines[..1], &machines[1..])
     }
 
+    /// `NAME#2` starts a second process as the machine NAME.
     fn start(&mut self, machine: &str, flow: &Flow) {
         let (transport, meddler) = (self.carrier.transport.clone(), self.meddler.clone());
         let tap = Tap { transport, meddler, connection: Arc::default() };
         let registry = Registry::default().transport(self.carrier.distribution, tap.clone());
         let mut args = Args::default();
-        args.machine = Some(machine.into());
+        args.machine = machine.split('#').next().map(Into::into);
         let running = self.runtime.block_on(flow.clone().args(args).registry(registry).start());
         let (running, outcome) = (running.unwrap(), Arc::new(OnceLock::new()));
         let process = Process { handle: running.handle(), outcome: outcome.clone(), tap };

@@ -437,3 +437,23 @@ fn two_flows_with_the_same_machines_on_one_network_do_not_meet() {
         }
     }
 }
+
+#[test]
+fn a_second_process_with_the_same_name_is_refused_and_the_first_goes_on() {
+    for carrier in [Carrier::zenoh(), Carrier::quic(), Carrier::mqtt(Broker::embedded())] {
+        let fleet: &mut dyn Fleet = &mut Real::new(carrier);
+        let (feed, config) = (Feed::<u8>::replayable(), fleet.config(BOTH));
+        let (flow, stored) = crossing(&feed.stream(), &config);
+        fleet.start_all(BOTH, &flow);
+        feed.push([1]);
+        fleet.wait("the stream has begun", |_| stored.count() == 1);
+        fleet.start("edge#2", &crossing(&Feed::<u8>::replayable().stream(), &config).0);
+        let failure = fleet.exit("edge#2").unwrap_err();
+        let is_named = failure.to_string().contains("`edge` is running already");
+        assert!(failure.is_refusal() && is_named, "{failure}");
+        feed.push([2]);
+        feed.complete();
+        BOTH.iter().for_each(|machine| drop(fleet.exit(machine).unwrap()));
+        assert_eq!(stored.items(), [1, 2]);
+    }
+}

@@ -364,3 +364,10 @@ async fn quic_refuses_another_name_version_or_format() {
     assert!(hub.senders_of(b"!").is_empty());
     assert_eq!(a.record().connections, 1);
 }
+
+#[tokio::test]
+async fn a_frozen_machine_is_not_blamed_on_certificates() {
+    let fleet = Fleet::zenoh();
+    let _frozen = std::net::TcpListener::bind(fleet.hub_address()).unwrap();
+    fleet.open("a").await.told(&["cannot reach machine `hub`", "it does not answer"]).await;
+}

@@ -2,11 +2,14 @@
 
 mod chain;
 mod data;
+mod footprint;
 mod frames;
 mod measure;
 mod passes;
 mod placement;
 mod relay;
+#[path = "../../examples/sensors/statistics.rs"]
+mod statistics;
 mod table;
 mod transport;
 mod vivaldi;
@@ -23,6 +26,8 @@ type Benchmark = fn(&mut Table);
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("chain", chain::run),
+    ("memory", footprint::memory),
+    ("idle", footprint::idle),
     ("fusion", passes::fusion),
     ("wire", passes::wire),
     ("placement", placement::run),
@@ -41,10 +46,17 @@ struct Cli {
     /// The benchmarks to run [default: all]
     #[arg(value_parser = PossibleValuesParser::new(BENCHMARKS.iter().map(|(name, _)| name)))]
     only: Vec<String>,
+    /// Peak memory belongs to a process, so each of its measurements starts one.
+    #[arg(long, hide = true)]
+    peak_memory_of: Option<std::path::PathBuf>,
 }
 
 fn main() -> ExitCode {
-    let Cli { only } = Cli::parse();
+    let Cli { only, peak_memory_of } = Cli::parse();
+    if let Some(file) = peak_memory_of {
+        footprint::print_peak_memory(&file);
+        return ExitCode::SUCCESS;
+    }
     if cfg!(debug_assertions) {
         eprintln!("warning: without --release the figures mean nothing");
     }

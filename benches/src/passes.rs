@@ -1,8 +1,5 @@
 //! What the passes save: bytes on the wire for the `sensors` flow, and CPU by fusion.
 
-#[path = "../../examples/sensors/statistics.rs"]
-mod statistics;
-
 use std::time::Duration;
 
 use rhea::config::Config;
@@ -12,10 +9,10 @@ use rhea::simulation::{Recorder, Simulation};
 
 use crate::data;
 use crate::measure::compare_equal;
+use crate::statistics::{Statistics, statistics};
 use crate::table::Table;
-use statistics::{Statistics, statistics};
 
-const TWO_MACHINES: &str = "coordinator = 'server'\nmachines.edge.skills = ['sensors']\nmachines.server.skills = ['store']";
+pub const TWO_MACHINES: &str = "coordinator = 'server'\nmachines.edge.skills = ['sensors']\nmachines.server.skills = ['store']";
 
 /// A file, its columns of time, key and value, and a window in minutes.
 const RUNS: [(&str, [&str; 3], u64); 4] = [

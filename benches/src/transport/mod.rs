@@ -104,7 +104,7 @@ fn runtime() -> Runtime {
 }
 
 /// A loopback port that is free for TCP and UDP.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     let is_free = |port: &u16| {
         let at = ("127.0.0.1", *port);
         TcpListener::bind(at).is_ok() && UdpSocket::bind(at).is_ok()

@@ -58,7 +58,10 @@ impl<T: Data> PerStream<T> {
 fn survey(times: &[Timestamp], mut greatest: Timestamp) -> (Timestamp, u64) {
     // Most batches are in order, and that can be checked without each step waiting for the last.
     let steps = times.iter().zip(times.iter().skip(1));
-    let in_order = steps.fold(true, |in_order, (time, next)| in_order & (time <= next));
+    // Sign bits are gathered, since baseline x86-64 cannot compare several 64-bit numbers at once.
+    // A step across 1970 may overflow, so it counts as out of order.
+    let signs = steps.map(|(time, next)| (time.as_nanos(), next.as_nanos()));
+    let in_order = signs.fold(0, |signs, (a, b)| signs | b.wrapping_sub(a) | (a ^ b)) >= 0;
     if let (true, Some(first), Some(&last)) = (in_order, times.first(), times.last())
         && *first >= greatest
     {

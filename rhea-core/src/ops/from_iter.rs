@@ -119,8 +119,8 @@ impl<I: Iterator<Item: Data> + Send + 'static> RawOperator for FromIter<I> {
         let (output, _) = cx.output(0).parts();
         while self.rounds > 0 && output.len() < wanted {
             let before = output.len();
-            let items = self.items.get_or_insert_with(|| (self.make)());
-            output.extend(items.take(wanted - before));
+            let items = self.items.take().unwrap_or_else(|| (self.make)());
+            self.items = Some(move_some(items, wanted - before, output));
             self.emitted += output.len() - before;
             if output.len() < wanted {
                 self.rounds = if self.emitted == 0 { 0 } else { self.rounds - 1 };
@@ -139,4 +139,14 @@ impl<I: Iterator<Item: Data> + Send + 'static> RawOperator for FromIter<I> {
         state.value("rounds", &mut self.rounds)?;
         state.value("emitted", &mut self.emitted)
     }
+}
+
+/// Moves up to `count` items to `output`, and returns the rest.
+///
+/// Owning the iterator keeps it in registers, and a known length spares a check for each push.
+fn move_some<I: Iterator>(mut items: I, count: usize, output: &mut Vec<I::Item>) -> I {
+    let promised = items.size_hint().0.min(count);
+    output.extend((0..promised).map(|_| items.next().expect("an iterator keeps its `size_hint`")));
+    output.extend(items.by_ref().take(count - promised));
+    items
 }

@@ -105,6 +105,23 @@ impl<K: Key, V> KeyedState<K, V> {
         }
     }
 
+    /// Updates the value of each row's key, until a key has none. Returns how many rows it took.
+    #[inline]
+    pub(crate) fn update_while_known<'a, R>(
+        &mut self,
+        rows: impl Iterator<Item = (&'a K, R)>,
+        update: impl Fn(&mut V, R),
+    ) -> usize {
+        if self.changed.is_some() {
+            return rows
+                .map_while(|(key, row)| self.get_mut(key).map(|value| update(value, row)))
+                .count();
+        }
+        // A loop of its own, with no call in it, keeps the table's fields in registers.
+        rows.map_while(|(key, row)| self.values.get_mut(key).map(|value| update(value, row)))
+            .count()
+    }
+
     /// Takes every entry out, in an order that must not reach a result.
     pub(crate) fn drain_unordered(&mut self) -> impl Iterator<Item = (K, V)> {
         if let Some(changed) = &mut self.changed {

@@ -36,18 +36,18 @@ impl<K: Key, P: Serialize + DeserializeOwned> Front<K, P> {
         times: &[Timestamp],
     ) -> usize {
         let (start, end, _) = self.span;
-        let mut added = 0;
-        for (entry, &time) in entries.iter().zip(times) {
-            let Entry::Item(key, item) = entry else { break };
-            if time < start || time >= end {
-                break;
-            }
-            let Some((count, partial)) = self.shares.get_mut(key) else { break };
+        let inside = |time: &Timestamp| {
+            time.as_nanos().wrapping_sub(start.as_nanos()).cast_unsigned()
+                < end.as_nanos().abs_diff(start.as_nanos())
+        };
+        let rows = entries.iter().zip(times).map_while(|(entry, time)| match entry {
+            Entry::Item(key, item) if inside(time) => Some((key, (item, *time))),
+            _ => None,
+        });
+        self.shares.update_while_known(rows, |(count, partial), (item, time)| {
             aggregate.add(partial, item, time);
             *count += 1;
-            added += 1;
-        }
-        added
+        })
     }
 
     pub fn contains(&self, time: Timestamp) -> bool {

@@ -2,12 +2,14 @@
 //!
 //! Where keys share one time, nearly every item falls in the same pane. Keeping that pane's
 //! partials apart makes the table that each item looks into a quarter of the size of the tracks',
-//! and its cache misses are most of a window's cost.
+//! and its cache misses are most of a window's cost. A tumbling window over items in order needs no
+//! track at all: each pane is set aside when the next begins, and fired from there.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::grid::Bounds;
+use super::track::Pane;
 use crate::agg::Aggregate;
 use crate::keyed::Entry;
 use crate::state::{KeyedState, State};
@@ -20,11 +22,15 @@ pub(super) struct Front<K, P> {
     span: Span,
     /// For each key, the number of its items and their partial.
     shares: KeyedState<K, (usize, P)>,
+    /// The pane before, the last key first, if nothing has come for it since.
+    aside: Vec<(K, (usize, P))>,
+    aside_span: Span,
 }
 
 impl<K: Key, P: Serialize + DeserializeOwned> Front<K, P> {
     pub fn new() -> Self {
-        Self { span: (Timestamp::MIN, Timestamp::MIN, Timestamp::MAX), shares: KeyedState::new() }
+        let span = (Timestamp::MIN, Timestamp::MIN, Timestamp::MAX);
+        Self { span, shares: KeyedState::new(), aside: Vec::new(), aside_span: span }
     }
 
     /// Adds the leading items that fall in the pane and whose key it has, and returns their number.
@@ -68,23 +74,55 @@ impl<K: Key, P: Serialize + DeserializeOwned> Front<K, P> {
         self.shares.entry(key, max_keys, || (1, partial)).map(drop)
     }
 
-    /// Takes over a pane, once the former one has been [emptied](Self::empty).
+    /// Takes over a pane, once the former one has been set aside or given up.
     pub fn open(&mut self, (pane, due): (Bounds, Timestamp)) {
         self.span = (pane.start, pane.end, due);
     }
 
-    /// Gives up the pane: its span, and each key's share in no fixed order.
-    pub fn empty(&mut self) -> (Span, impl Iterator<Item = (K, (usize, P))>) {
+    pub fn has_set_aside(&self) -> bool {
+        !self.aside.is_empty()
+    }
+
+    /// Sets the pane aside in order of key, to be fired as it is.
+    pub fn set_aside(&mut self) {
+        self.aside_span = self.close();
+        self.aside.extend(self.shares.drain_unordered());
+        self.aside.sort_unstable_by(|a, b| b.0.cmp(&a.0));
+    }
+
+    /// The next key's part of the pane set aside, if that is due by `time`.
+    pub fn pop_aside(&mut self, time: Timestamp) -> Option<(K, Pane<P>)> {
+        let span = self.aside_span;
+        self.aside.pop_if(|_| span.2 <= time).map(|share| pane_of(span, share))
+    }
+
+    /// Gives up the pane: each key's part of it, in no fixed order.
+    pub fn give_up(&mut self) -> Vec<(K, Pane<P>)> {
+        let span = self.close();
+        self.shares.drain_unordered().map(|share| pane_of(span, share)).collect()
+    }
+
+    fn close(&mut self) -> Span {
         let closed = (self.span.1, self.span.1, Timestamp::MAX);
-        (std::mem::replace(&mut self.span, closed), self.shares.drain_unordered())
+        std::mem::replace(&mut self.span, closed)
     }
 
     pub fn items(&self) -> usize {
-        self.shares.unordered().map(|(_, (count, _))| count).sum()
+        let aside = self.aside.iter().map(|(_, share)| share);
+        self.shares.unordered().map(|(_, share)| share).chain(aside).map(|(count, _)| count).sum()
     }
 
     pub fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.value("front_span", &mut self.span)?;
+        state.value("aside_span", &mut self.aside_span)?;
+        state.value("aside", &mut self.aside)?;
         state.keyed("front", &mut self.shares)
     }
+}
+
+fn pane_of<K, P>(
+    (start, end, due): Span,
+    (key, (count, partial)): (K, (usize, P)),
+) -> (K, Pane<P>) {
+    (key, Pane { start, end, due, count, partial })
 }

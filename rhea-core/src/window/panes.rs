@@ -151,13 +151,14 @@ impl<K: Key, T: Data, A: Aggregate<T>> Panes<K, T, A> {
             return Ok(());
         }
         if self.key_lateness.is_none() && pane.1 > reached && self.front.is_behind(time) {
-            self.file_front(cx)?;
+            self.retire_front(cx)?;
             self.front.open(pane);
         }
         if self.front.contains(time) {
             self.items += 1;
             return self.front.start(key, self.aggregate.start(item, time), cx.limits().max_keys);
         }
+        self.file_aside(cx)?;
         self.add_to_pane(key, pane, 1, cx, |aggregate, partial| {
             let Some(partial) = partial else { return Some(aggregate.start(item, time)) };
             aggregate.add(partial, item, time);
@@ -165,16 +166,26 @@ impl<K: Key, T: Data, A: Aggregate<T>> Panes<K, T, A> {
         })
     }
 
-    /// Moves the front pane into the keys' tracks, none of which has it yet.
-    fn file_front(&mut self, cx: &Context<'_>) -> Result<()> {
-        let mut front = std::mem::replace(&mut self.front, Front::new());
-        let ((start, end, due), mut shares) = front.empty();
-        let filed = shares.try_for_each(|(key, (count, partial))| {
-            self.insert_pane(&key, Pane { start, end, due, count, partial }, cx)
-        });
-        drop(shares);
-        self.front = front;
-        filed
+    /// Ends the front's pane. It is set aside only while it is the one pane to fire next.
+    fn retire_front(&mut self, cx: &Context<'_>) -> Result<()> {
+        let is_whole_window = self.role == Role::Whole && !self.grid.overlaps();
+        if is_whole_window && self.tracks.is_empty() && !self.front.has_set_aside() {
+            self.front.set_aside();
+            return Ok(());
+        }
+        self.file_aside(cx)?;
+        self.front
+            .give_up()
+            .into_iter()
+            .try_for_each(|(key, pane)| self.insert_pane(&key, pane, cx))
+    }
+
+    /// Moves the pane that was set aside into the keys' tracks.
+    fn file_aside(&mut self, cx: &Context<'_>) -> Result<()> {
+        while let Some((key, pane)) = self.front.pop_aside(Timestamp::MAX) {
+            self.insert_pane(&key, pane, cx)?;
+        }
+        Ok(())
     }
 
     fn take_shares(
@@ -291,7 +302,7 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Panes<K, T, A> {
 
     fn fire(&mut self, time: Timestamp, cx: &mut Context<'_>) -> Result<bool> {
         if self.front.is_due(time) {
-            self.file_front(cx)?;
+            self.retire_front(cx)?;
         }
         if self.role == Role::Partial {
             let mut out = cx.typed::<Share<K, A::Partial>>();
@@ -308,6 +319,11 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Panes<K, T, A> {
         }
         let mut out = cx.typed();
         while !out.is_full() {
+            if let Some((key, pane)) = self.front.pop_aside(time) {
+                self.items -= pane.count;
+                self.emit((key, pane.due, pane.partial), &mut out)?;
+                continue;
+            }
             let Some((due, key)) = self.agenda.pop_due(time) else { return Ok(true) };
             if let Some((end, _, total)) = self.fire_key(&key, due) {
                 self.emit((key, end, total), &mut out)?;

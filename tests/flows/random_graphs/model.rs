@@ -78,6 +78,7 @@ fn unary(op: Unary, input: &Outcome) -> Outcome {
             let mut seen = BTreeSet::new();
             ends(items.filter(|n| seen.insert(*n)), ending)
         }
+        Unary::ShiftAndDistinct => unary(Unary::Distinct, &unary(Unary::Shift(1), input)),
         Unary::Scan => {
             let mut state = 0;
             let states = items.map(|n| {

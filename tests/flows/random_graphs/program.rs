@@ -54,6 +54,8 @@ pub enum Unary {
     Take(usize),
     Skip(usize),
     Distinct,
+    /// `distinct` straight after a map that is one-to-one.
+    ShiftAndDistinct,
     Scan,
     Pairwise,
     Chunks(usize),
@@ -161,7 +163,8 @@ fn random_unary(rng: &mut Rng) -> Unary {
         9 => Unary::Expand,
         10 | 11 => Unary::Take(rng.usize(..60)),
         12 => Unary::Skip(rng.usize(..60)),
-        13 | 14 => Unary::Distinct,
+        13 => Unary::Distinct,
+        14 => Unary::ShiftAndDistinct,
         15 => Unary::Scan,
         16 => Unary::Pairwise,
         17 => Unary::Chunks(rng.usize(1..50)),

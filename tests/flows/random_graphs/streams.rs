@@ -84,6 +84,7 @@ fn unary(op: Unary, input: &Stream<i64>) -> Stream<i64> {
         Unary::Take(count) => input.take(count),
         Unary::Skip(count) => input.skip(count),
         Unary::Distinct => input.distinct(),
+        Unary::ShiftAndDistinct => unary(Unary::Shift(1), input).distinct(),
         Unary::Scan => input.scan(0, |state, n| mix([state, n])),
         Unary::Pairwise => input.pairwise().map(|(a, b)| mix([a, b])),
         Unary::Chunks(size) => input.chunks(size).map(mix),

@@ -74,3 +74,7 @@ struct Tutorial;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/strategies.md")]
 struct WritingAStrategy;
+
+#[cfg(all(doctest, feature = "files", feature = "mqtt"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

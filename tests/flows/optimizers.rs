@@ -2,6 +2,7 @@
 
 use rhea::prelude::*;
 use rhea::simulation::{Conditions, Recorder, Simulation};
+use rhea::testing::Script;
 use rhea::{Args, Data, ExplainFormat, Status};
 use serde_json::Value;
 
@@ -79,6 +80,38 @@ fn unsound_rewrites_do_not_fire() {
         fleet.start("only", &flow).unwrap();
         assert!(!fleet.run_to_end(minutes(1)));
         assert_eq!((recorder.items(), recorder.end()), (vec![0, 1, 2], None));
+    }
+}
+
+/// Each pass alone, all of them, and none.
+fn each_choice_of_passes() -> [String; 5] {
+    let all = "'filtering', 'granularity', 'placement'";
+    ["", "'filtering'", "'granularity'", "'placement'", all]
+        .map(|passes| format!("{FLEET}[strategies]\noptimizers = [{passes}]"))
+}
+
+#[test]
+fn a_filter_starves_no_window_wherever_it_is_placed() {
+    let open = |machine| {
+        let rows = Script::new([(1, 80), (5, 10), (12, 10)].map(|row| (millis(1), row)));
+        rows.live().on(machine).event_time(|row: &(i64, u8)| Timestamp::from_secs(row.0), secs(0))
+    };
+    for (rows, expected) in [(Stream::from(open("a")), 1), (open("a").merge(open("b")), 2)] {
+        let high = rows.map(|row| row.1).filter(|value| *value > 50);
+        let counts = high.window(Window::tumbling(secs(10))).aggregate(agg::count());
+        let first = counts.first().map(|window| (window.start, window.value));
+        for config in each_choice_of_passes() {
+            let within_a_minute = first.timeout(minutes(1));
+            assert_eq!(run(&within_a_minute, &config).0, [(Timestamp::EPOCH, expected)]);
+        }
+    }
+}
+
+#[test]
+fn a_cycle_whose_body_ignores_it_waits_for_that_body_under_every_pass() {
+    let stream = Stream::just(1).feedback(|_| Stream::timer(millis(20)).map(|n| n + 2));
+    for config in each_choice_of_passes() {
+        assert_eq!(run(&stream, &config).0, [1, 2], "{config}");
     }
 }
 

@@ -10,18 +10,37 @@ use crate::{Progress, Timestamp};
 impl Executor {
     /// Tells the head of a cycle that nothing moves in it, if it asked. Returns whether it did.
     pub(super) fn watch_cycle(&mut self, head: usize, waker: &Waker) -> bool {
-        let Slot { setup, run, .. } = &self.slots[head];
-        let drained = run.control.watch_cycle
-            && self.may_run(head)
-            && !setup
-                .cycle
-                .iter()
-                .any(|&slot| self.is_slot_busy(slot) || self.awaits_outside(slot, head));
-        if drained {
-            self.slots[head].run.control.watch_cycle = false;
-            self.call(head, waker, &mut |operator, cx| operator.on_cycle_drained(cx));
+        if !self.is_drained(head) {
+            return false;
         }
-        drained
+        // The input of a cycle inside this one cannot end before this one does, so that one goes
+        // first with what it has fed back.
+        let mut nested = self.slots[head].setup.cycle.iter().copied();
+        let told = nested.find(|&slot| self.refuses_feedback(slot)).unwrap_or(head);
+        self.slots[told].run.control.watch_cycle = false;
+        self.call(told, waker, &mut |operator, cx| operator.on_cycle_drained(cx));
+        true
+    }
+
+    /// Whether `head` is due to be told that nothing moves in its cycle.
+    fn is_drained(&self, head: usize) -> bool {
+        let Slot { setup, run, .. } = &self.slots[head];
+        let may_emit = |&slot: &usize| {
+            self.is_slot_busy(slot)
+                || self.awaits_outside(slot, head)
+                || (slot > head && self.is_drained(slot))
+        };
+        run.control.watch_cycle && self.may_run(head) && !setup.cycle.iter().any(may_emit)
+    }
+
+    fn refuses_feedback(&self, slot: usize) -> bool {
+        let Slot { setup, operator, run, .. } = &self.slots[slot];
+        let refused = |input: usize| {
+            !operator.wants(input) && !self.wires[setup.inputs[input]].queue.is_empty()
+        };
+        run.phase == Phase::Running
+            && setup.traits.back_input.is_some_and(refused)
+            && self.may_run(slot)
     }
 
     /// Whether a node has work that needs no further input.

@@ -21,8 +21,9 @@ impl<T: Data> Stream<T> {
     ///   `body` is then cancelled, so an unfinished chunk in it is not flushed.
     /// - **Errors:** passes on those of its input and of `body`. Fails past `max_queue` items in
     ///   the cycle.
-    /// - **Backpressure:** fed-back items queue until the input completes. The cycle turns only
-    ///   as fast as its consumers read, and stays in one fragment.
+    /// - **Backpressure:** fed-back items queue until the input completes or, in the body of
+    ///   another cycle, until nothing else moves there. The cycle turns only as fast as its
+    ///   consumers read, and stays in one fragment.
     /// ```
     /// # use rhea_core::{Stream, testing::items};
     /// let powers = Stream::just(1).feedback(|s| s.map(|n| n * 2).filter(|n| *n < 20));
@@ -55,6 +56,12 @@ impl<T: Data> Stream<T> {
     }
 
     /// [`feedback`](Self::feedback) in which at most `count` items are fed back.
+    /// ```text
+    /// in:  --1--|
+    /// out: --1--(2,4|)    (count: 2, body: n * 2)
+    /// ```
+    /// - **Completion:** as `feedback`, or with the last of those items.
+    /// - **Errors, backpressure:** as `feedback`.
     /// ```
     /// # use rhea_core::{Stream, testing::items};
     /// assert_eq!(items(&Stream::just(1).feedback_n(3, |s| s.map(|n| n * 2))), [1, 2, 4, 8]);
@@ -68,6 +75,12 @@ impl<T: Data> Stream<T> {
 
     /// [`feedback`](Self::feedback) in which `body` is cancelled once `period` has passed since the
     /// start.
+    /// ```text
+    /// in:  (0|)
+    /// out: 0-1-2|    (period: 5 frames, body: n + 1 after 2 frames)
+    /// ```
+    /// - **Completion:** as `feedback`, or once the input has completed and `period` has passed.
+    /// - **Errors, backpressure:** as `feedback`.
     /// ```
     /// # use rhea_core::{Stream, secs, testing::items};
     /// let counted = Stream::just(0).feedback_for(secs(5), |s| s.delay(secs(2)).map(|n| n + 1));
@@ -90,7 +103,10 @@ impl<T: Data> Stream<T> {
 
     #[track_caller]
     fn close_cycle(&self, op: &'static str, merged: bool, back: &Self, placeholder: &Self) -> Self {
-        let node = Node::new(op, move || Head { admits: merged }).output::<T>();
+        let start = placeholder.port().identity();
+        let is_cycle = Port::walk([back.port()]).iter().any(|port| port.identity() == start);
+        let head = move || Head { merged, is_cycle, phase: Phase::Reading };
+        let node = Node::new(op, head).output::<T>();
         let node = node.with(|traits| traits.back_input = Some(BACK));
         let inputs = vec![self.port().clone(), back.port().clone()];
         Self::from_port(Port::closing(node, inputs, placeholder.port().clone()))
@@ -98,13 +114,27 @@ impl<T: Data> Stream<T> {
 }
 
 struct Head {
-    /// Whether fed-back items may come in yet.
-    admits: bool,
+    /// Whether it admits fed-back items at any time.
+    merged: bool,
+    /// Whether the body reads its argument. If not, the body ends by itself, like any input.
+    is_cycle: bool,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Reading,
+    /// Its input comes from a cycle around it, which has run dry and so waits for this one.
+    CatchingUp,
+    InputEnded,
 }
 
 impl RawOperator for Head {
     fn wants(&self, input: usize) -> bool {
-        input != BACK || self.admits
+        match input {
+            BACK => self.merged || self.phase != Phase::Reading,
+            _ => self.phase != Phase::CatchingUp,
+        }
     }
 
     fn on_items(&mut self, _: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()> {
@@ -114,14 +144,23 @@ impl RawOperator for Head {
 
     fn on_end(&mut self, input: usize, end: Result<()>, cx: &mut Context<'_>) -> Result<()> {
         if input != BACK {
-            self.admits = true;
-            cx.watch_cycle();
+            self.phase = Phase::InputEnded;
+            if self.is_cycle {
+                cx.watch_cycle();
+            }
         }
         end
     }
 
     fn on_cycle_drained(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        cx.complete();
+        match self.phase {
+            Phase::Reading => {
+                self.phase = Phase::CatchingUp;
+                cx.watch_cycle();
+            }
+            Phase::CatchingUp => self.phase = Phase::Reading,
+            Phase::InputEnded => cx.complete(),
+        }
         Ok(())
     }
 }

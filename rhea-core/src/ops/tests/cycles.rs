@@ -56,6 +56,22 @@ fn cycles_nest_and_follow_each_other() {
 }
 
 #[test]
+fn a_cycle_inside_another_loses_nothing_that_it_feeds_back() {
+    let halves = |s: Stream<u32>| s.feedback(|s| s.filter(|n| n % 2 == 0).map(|n| n / 2));
+    let tripled = |s: Stream<u32>| s.filter(|n| *n == 1 || *n == 3).map(|n| n * 6 + 2 * (n / 3));
+    let nested = Stream::just(1).feedback(|s| halves(tripled(s)));
+    let counted = Stream::just(8).feedback(|s| halves(s.take(1)).fold(0, |sum, n| sum + n));
+    for size in [1, 1024] {
+        for (stream, expected) in [(&nested, vec![1, 6, 3, 20, 10, 5]), (&counted, vec![8, 15])] {
+            let all = outcome(with_limits(stream, |limits| limits.batch_items = size).run_to_end());
+            assert_eq!(all, (expected, Some(End::Complete)), "batches of {size}");
+        }
+    }
+    let failing = |s: Stream<u32>| s.feedback(|s| s.try_map(|_| Err("inside")));
+    assert_eq!(failure(&Stream::just(1).feedback(|s| failing(tripled(s)))).cause(), "inside");
+}
+
+#[test]
 fn a_wide_cycle_is_first_in_first_out_at_any_batch_size() {
     let tree =
         Stream::just(1u32).feedback(|s| s.filter(|n| *n < 4096).flat_map(|n| [2 * n, 2 * n + 1]));

@@ -1,5 +1,7 @@
 //! Cases of the kinds `window` and `join`.
 
+use std::time::Duration;
+
 use rhea::config::Config;
 use rhea::executor::End;
 use rhea::testing::{Harness, Script};
@@ -80,20 +82,43 @@ enum Shape {
 }
 
 impl Shape {
-    fn window(self) -> Window {
+    fn window(self, unit: Unit) -> Window {
         let shift = |offset: i64, period: u64| {
-            millis(offset.checked_rem_euclid(period.cast_signed()).unwrap_or(0).cast_unsigned())
+            unit.span(offset.checked_rem_euclid(period.cast_signed()).unwrap_or(0).cast_unsigned())
         };
         match self {
             Self::Tumbling { size, offset } => {
-                Window::tumbling(millis(size)).offset(shift(offset, size))
+                Window::tumbling(unit.span(size)).offset(shift(offset, size))
             }
             Self::Sliding { size, slide, offset } => {
-                Window::sliding(millis(size), millis(slide)).offset(shift(offset, slide))
+                Window::sliding(unit.span(size), unit.span(slide)).offset(shift(offset, slide))
             }
-            Self::Session { gap } => Window::session(millis(gap)),
+            Self::Session { gap } => Window::session(unit.span(gap)),
             Self::Count { n } => Window::count(n),
         }
+    }
+}
+
+/// How many nanoseconds stand for one millisecond of a case.
+#[derive(Clone, Copy)]
+struct Unit(i64);
+
+impl Unit {
+    const MILLISECOND: Self = Self(1_000_000);
+
+    /// A result is stamped with the last instant of its window, which a case takes to be a
+    /// millisecond long. Only a session over such results can tell, and runs in our own instants.
+    fn for_windows(windows: &[Shape]) -> Self {
+        let tells = windows.iter().skip(1).any(|shape| matches!(shape, Shape::Session { .. }));
+        if tells { Self(1) } else { Self::MILLISECOND }
+    }
+
+    fn span(self, count: u64) -> Duration {
+        Duration::from_nanos(count.saturating_mul(self.0.cast_unsigned()))
+    }
+
+    fn time(self, count: i64) -> Timestamp {
+        Timestamp::from_nanos(count.saturating_mul(self.0))
     }
 }
 
@@ -130,10 +155,11 @@ fn inputs(
     count: usize,
     keyed: bool,
     lateness: u64,
+    unit: Unit,
 ) -> Outcome<(Vec<Stream<Event>>, Stream<u64>)> {
     let mut scripts = vec![Vec::new(); count];
     for (index, &(time, key, value, input)) in (0..).zip(events) {
-        let (time, key) = (Timestamp::from_millis(time), if keyed { key } else { 0 });
+        let (time, key) = (unit.time(time), if keyed { key } else { 0 });
         let script = scripts.get_mut(input).ok_or(format!("there is no input {input}"))?;
         script.push((millis(index), Event { index, time, key, value: value.get() }));
     }
@@ -141,7 +167,7 @@ fn inputs(
         .into_iter()
         .map(|script| {
             let live = Script::new(script).complete(millis(events.len() as u64)).live();
-            let timed = live.event_time(|event| event.time, millis(lateness));
+            let timed = live.event_time(|event| event.time, unit.span(lateness));
             (Stream::from(&timed), timed.late().map(|event| event.index))
         })
         .unzip();
@@ -200,15 +226,18 @@ fn summarise<K: Key>(
 }
 
 pub fn check_window(case: &WindowCase, config: &Config) -> Outcome {
-    let (inputs, late) = inputs(&case.events, case.inputs, case.keyed, case.lateness)?;
+    let unit = Unit::for_windows(&case.windows);
+    let (inputs, late) = inputs(&case.events, case.inputs, case.keyed, case.lateness, unit)?;
     let merged = if let [only] = &inputs[..] { only.clone() } else { Stream::merge_all(inputs) };
     let mut readings = merged.map(|event| (event.key, event.value));
     if let Some(least) = case.at_least.map(Number::get) {
         readings = readings.filter(move |reading| reading.1 >= least);
     }
     let apply = |readings: &Stream<Reading>, shape: &Shape| match case.keyed {
-        true => summarise(&readings.key_by(|reading| reading.0).window(shape.window()), |key| key),
-        false => summarise(&readings.window(shape.window()), |()| 0),
+        true => {
+            summarise(&readings.key_by(|reading| reading.0).window(shape.window(unit)), |key| key)
+        }
+        false => summarise(&readings.window(shape.window(unit)), |()| 0),
     };
     let (last, earlier) = case.windows.split_last().ok_or("the case has no window")?;
     for shape in earlier {
@@ -218,7 +247,7 @@ pub fn check_window(case: &WindowCase, config: &Config) -> Outcome {
     results.sort_by_key(|result| result.key);
 
     let bound = |time: Timestamp| {
-        (!matches!(last, Shape::Count { .. })).then(|| time.as_nanos() as f64 / 1e6)
+        (!matches!(last, Shape::Count { .. })).then(|| time.as_nanos() as f64 / unit.0 as f64)
     };
     let rows = results.iter().map(|result| {
         let place = [Some(result.key as f64), bound(result.start), bound(result.end)];
@@ -253,7 +282,7 @@ fn agree(a: Option<&Vec<Option<f64>>>, b: Option<&Vec<Option<f64>>>) -> bool {
 }
 
 pub fn check_join(case: &JoinCase, config: &Config) -> Outcome {
-    let (inputs, late) = inputs(&case.events, 2, case.keyed, case.lateness)?;
+    let (inputs, late) = inputs(&case.events, 2, case.keyed, case.lateness, Unit::MILLISECOND)?;
     let [lower, upper] = [case.lower, case.upper].map(|bound| millis(bound.unsigned_abs()));
     let within = match (case.lower < 0, case.upper < 0) {
         (true, true) => Within::before(upper..=lower),
@@ -294,4 +323,13 @@ fn a_wrong_window_or_pair_is_a_failure() {
         assert_eq!(crate::check(case), Ok(()));
         assert!(crate::check(&case.replace(right, wrong)).is_err(), "{wrong}");
     }
+}
+
+#[test]
+fn a_session_of_results_starts_at_the_last_millisecond_of_a_window() {
+    let case = r#"{"id":"x","kind":"window","inputs":1,"keyed":false,"lateness":0,
+        "events":[[5,0,2,0],[12,0,3,0]],"aggregates":["sum"],
+        "windows":[{"type":"tumbling","size":10,"offset":0},{"type":"session","gap":15}],
+        "expect":{"rows":[[0,9,34,5]],"late":[]}}"#;
+    assert_eq!(crate::check(case), Ok(()));
 }

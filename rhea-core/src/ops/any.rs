@@ -45,6 +45,11 @@ impl<T: Data> Stream<T> {
     }
 
     /// [`any`](Self::any) for an item equal to `wanted`.
+    /// ```text
+    /// in:  --1--7--3--|
+    /// out: -----(true|)    (wanted: 7)
+    /// ```
+    /// - **Completion, errors, backpressure:** as `any`.
     /// ```
     /// # use rhea_core::testing::collect;
     /// assert_eq!(collect(0..5, |s| s.contains(7)), [false]);

@@ -36,6 +36,11 @@ impl<T: Data> Stream<T> {
     }
 
     /// [`inspect`](Self::inspect) for the error, which it then passes on.
+    /// ```text
+    /// in:  --a--#
+    /// out: --a--#    (`f` is called at the `#`)
+    /// ```
+    /// - **Completion, errors, backpressure:** as `inspect`.
     /// ```
     /// # use rhea_core::{Stream, testing::failure};
     /// let (seen, log) = std::sync::mpsc::channel();
@@ -49,6 +54,11 @@ impl<T: Data> Stream<T> {
     }
 
     /// [`inspect`](Self::inspect) for completion. An error, a cancellation or a stop is none.
+    /// ```text
+    /// in:  --a--|
+    /// out: --a--|    (`f` is called at the `|`)
+    /// ```
+    /// - **Completion, errors, backpressure:** as `inspect`.
     /// ```
     /// # use rhea_core::testing::collect;
     /// let (seen, log) = std::sync::mpsc::channel();

@@ -4,8 +4,13 @@
 //! long as the process lives, and while no flow runs it does what the default handler would.
 
 use std::sync::{Arc, Mutex, Once, PoisonError, Weak, mpsc};
+use std::time::{Duration, Instant};
 
 type Stop = dyn Fn() + Send + Sync;
+
+/// What a second signal leaves of the time since the first. `timeout` and launchers signal a process
+/// and then its group, which must not cost a robot the command that halts it.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// The flows that have not been told to stop yet.
 static LISTENERS: Mutex<Vec<Weak<Stop>>> = Mutex::new(Vec::new());
@@ -40,12 +45,13 @@ async fn listen(installing: mpsc::Sender<()>) -> std::io::Result<()> {
     let kinds = [SignalKind::interrupt(), SignalKind::terminate()];
     let (mut interrupt, mut terminate) = (signal(kinds[0])?, signal(kinds[1])?);
     drop(installing);
+    let mut stopped = None;
     loop {
         let kind = tokio::select! {
             _ = interrupt.recv() => kinds[0],
             _ = terminate.recv() => kinds[1],
         };
-        react(kind.as_raw_value());
+        react(kind.as_raw_value(), &mut stopped);
     }
 }
 
@@ -53,18 +59,21 @@ async fn listen(installing: mpsc::Sender<()>) -> std::io::Result<()> {
 async fn listen(installing: mpsc::Sender<()>) -> std::io::Result<()> {
     const SIGINT: i32 = 2;
     drop(installing);
+    let mut stopped = None;
     loop {
         tokio::signal::ctrl_c().await?;
-        react(SIGINT);
+        react(SIGINT, &mut stopped);
     }
 }
 
-fn react(signal: i32) {
+fn react(signal: i32, stopped: &mut Option<Instant>) {
     let listeners = std::mem::take(&mut *LISTENERS.lock().unwrap_or_else(PoisonError::into_inner));
     let running: Vec<_> = listeners.iter().filter_map(Weak::upgrade).collect();
     if running.is_empty() {
+        std::thread::sleep(stopped.map_or(Duration::ZERO, |at| GRACE.saturating_sub(at.elapsed())));
         std::process::exit(128 + signal);
     }
+    *stopped = Some(Instant::now());
     running.iter().for_each(|stop| stop());
     tracing::info!("stopping: delivering what was emitted; a second signal exits at once");
 }

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use rhea::files::Reading;
 use rhea::prelude::*;
-use rhea::{RunError, Status};
+use rhea::{EndpointOptions, RunError, Status};
 
 use crate::options::Options;
 use crate::statistics::statistics;
@@ -30,7 +30,7 @@ fn main() -> ExitCode {
         Some((input, columns)) => run(flow(&options.reader(input).readings(columns), &options)),
         None => return demo::main(&options),
     };
-    outcome.map_or_else(|error| error.report(), |_| ExitCode::SUCCESS)
+    outcome.map_or_else(|error| error.report(), |status| verdict(&status))
 }
 
 fn flow(readings: &Stream<Reading>, options: &Options) -> Flow {
@@ -38,9 +38,11 @@ fn flow(readings: &Stream<Reading>, options: &Options) -> Flow {
     let window = Window::sliding(size, options.slide.unwrap_or(size));
     let valid = options.min.unwrap_or(f64::NEG_INFINITY)..=options.max.unwrap_or(f64::INFINITY);
     let idle_after = options.idle_after.unwrap_or(size.max(secs(5)));
+    let mut writing = EndpointOptions::default();
+    writing.json_text = true;
     let readings = readings.name("input").needs("sensors");
     let stored = statistics(&readings, window, options.lateness, idle_after, valid)
-        .sink(options.output.write())
+        .sink(options.output.write_with(&writing))
         .name("output")
         .needs("store");
     Flow::new("sensors", [stored]).default_config(TWO_MACHINES).args(options.rhea.clone())
@@ -60,6 +62,15 @@ fn run(flow: Flow) -> Result<Status, RunError> {
         note(format!("{read} rows read, {late} late, {rejected} rejected"));
     }
     outcome
+}
+
+/// Counts the results that the output would not take. If it took none, the run has failed.
+fn verdict(status: &Status) -> ExitCode {
+    let Some(output) = status.node("output").filter(|it| it.rejected > 0) else {
+        return ExitCode::SUCCESS;
+    };
+    note(format!("the output rejected {} of {} results", output.rejected, output.items_in));
+    if output.rejected < output.items_in { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// As `eprintln!`, which would panic on a closed stderr.

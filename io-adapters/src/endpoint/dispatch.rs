@@ -34,17 +34,13 @@ impl Endpoint {
             #[cfg(feature = "ros2")]
             Self::Ros2(topic) => options.ros2(topic).subscribe(),
             #[cfg(feature = "mcap")]
-            Self::Mcap { path, topic } => {
-                let reader =
-                    crate::mcap::Reader::new(path).definitions(options.definitions.clone());
-                topic.iter().fold(reader, |reader, topic| reader.topic(topic)).messages()
-            }
+            Self::Mcap { path, topic } => options.mcap(path, topic.as_deref()).messages(),
             _ => Stream::from_source(Unreadable(self.refusal("read"), PhantomData)),
         }
     }
 
-    /// The same as [`read_with`](Self::read_with), each item with its MQTT topic or Zenoh key.
-    /// Other endpoints give their own name as the topic.
+    /// The same as [`read_with`](Self::read_with), each item with its topic or Zenoh key. A file
+    /// of rows gives its own name as the topic.
     #[track_caller]
     pub fn read_messages<T: Data>(&self, options: &EndpointOptions) -> SourceStream<Message<T>> {
         match self {
@@ -52,6 +48,8 @@ impl Endpoint {
             Self::Mqtt { broker, topic } => options.mqtt(broker, topic).messages(),
             #[cfg(feature = "zenoh")]
             Self::Zenoh { address, key } => options.zenoh(address, key).messages(),
+            #[cfg(feature = "mcap")]
+            Self::Mcap { path, topic } => options.mcap(path, topic.as_deref()).with_topics(),
             _ => {
                 let name = self.topic().map_or_else(|| self.to_string(), String::from);
                 self.read_with::<T>(options).convert(move || {
@@ -134,9 +132,9 @@ impl<T: Data> Sink<T> for EndpointSink {
                 open(crate::http::by_url(url).give_up_after(options.give_up_after))
             }
             #[cfg(feature = "ros1")]
-            Endpoint::Ros1(topic) => open(options.waiting(options.ros1(topic).publish())),
+            Endpoint::Ros1(topic) => open(options.publisher(options.ros1(topic).publish())),
             #[cfg(feature = "ros2")]
-            Endpoint::Ros2(topic) => open(options.waiting(options.ros2(topic).publish())),
+            Endpoint::Ros2(topic) => open(options.publisher(options.ros2(topic).publish())),
             #[cfg(feature = "mcap")]
             Endpoint::Mcap { path, topic } => {
                 use crate::mcap::McapSink;

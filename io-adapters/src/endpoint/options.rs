@@ -19,6 +19,8 @@ pub struct EndpointOptions {
     pub give_up_after: Option<Duration>,
     /// ROS: how long the first message waits for a subscriber, in place of 1 s.
     pub wait_for_subscriber: Option<Duration>,
+    /// ROS: writes each item as JSON in a `std_msgs/String`.
+    pub json_text: bool,
     /// ROS and MCAP: the type of messages, such as `std_msgs/String`.
     #[cfg(any(feature = "mcap", feature = "ros1", feature = "ros2"))]
     pub message_type: Option<String>,
@@ -37,6 +39,12 @@ impl EndpointOptions {
             }
             None => builder,
         }
+    }
+
+    #[cfg(feature = "mcap")]
+    pub(super) fn mcap(&self, path: &std::path::Path, topic: Option<&str>) -> crate::mcap::Reader {
+        let reader = crate::mcap::Reader::new(path).definitions(self.definitions.clone());
+        topic.into_iter().fold(reader, |reader, topic| reader.topic(topic))
     }
 
     #[cfg(feature = "ros1")]
@@ -58,7 +66,8 @@ impl EndpointOptions {
     }
 
     #[cfg(any(feature = "ros1", feature = "ros2"))]
-    pub(super) fn waiting<T>(&self, sink: crate::ros::Publisher<T>) -> crate::ros::Publisher<T> {
+    pub(super) fn publisher<T>(&self, sink: crate::ros::Publisher<T>) -> crate::ros::Publisher<T> {
+        let sink = if self.json_text { sink.json_text() } else { sink };
         self.wait_for_subscriber.into_iter().fold(sink, crate::ros::Publisher::wait_for_subscriber)
     }
 }

@@ -1,7 +1,6 @@
 //! A recording as the source of a stream.
 
 use std::collections::BTreeSet;
-use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use rhea_core::ops::{Read, Source, SourceInfo, SourceReader, SourceStream};
 use rhea_core::{Data, Error, Moment, Result, Stream, Timestamp};
 
 use super::scan::{Found, Scan};
+use crate::Message;
 use crate::msgs::{Decoder, Definitions, Encoder, Encoding, Packet, Typing};
 
 /// How much one read looks at before it lets other nodes run.
@@ -68,7 +68,15 @@ impl Reader {
     /// - **Backpressure:** reads only while its consumers have room.
     #[track_caller]
     pub fn messages<T: Data>(self) -> SourceStream<T> {
-        Stream::from_source(Recording(self, PhantomData))
+        Stream::from_source(Recording::<T, T>(self, |_, item| item))
+    }
+
+    /// The same, each with the topic that it was recorded on.
+    #[track_caller]
+    pub(crate) fn with_topics<T: Data>(self) -> SourceStream<Message<T>> {
+        Stream::from_source(Recording::<T, Message<T>>(self, |packet, item| {
+            Message::new(packet.channel.topic.as_str(), item)
+        }))
     }
 
     fn wants(&self, topic: &str) -> bool {
@@ -81,17 +89,20 @@ fn is_same(a: &str, b: &str) -> bool {
     a.trim_start_matches('/') == b.trim_start_matches('/')
 }
 
-struct Recording<T>(Reader, PhantomData<fn() -> T>);
+/// Makes the item that is emitted from a packet and what it was decoded to.
+type Wrap<T, U> = fn(&Packet, T) -> U;
 
-impl<T: Data> Source for Recording<T> {
-    type Item = T;
-    type Reader = Playing;
+struct Recording<T, U>(Reader, Wrap<T, U>);
+
+impl<T: Data, U: Data> Source for Recording<T, U> {
+    type Item = U;
+    type Reader = Playing<T, U>;
 
     fn info(&self) -> SourceInfo {
         SourceInfo::replayable("read")
     }
 
-    fn open(&self) -> Result<Playing> {
+    fn open(&self) -> Result<Playing<T, U>> {
         if let Some(speed) = self.0.speed.filter(|speed| speed.is_nan() || *speed <= 0.0) {
             return Err(Error::new(format!("cannot play at a speed of {speed}"))
                 .help("give a speed above 0"));
@@ -101,6 +112,7 @@ impl<T: Data> Source for Recording<T> {
             decoder: Decoder::new(self.0.typing.of::<T>()),
             converter: self.0.ros_as.map(|to| Encoder::new(self.0.typing.clone(), None, Some(to))),
             options: self.0.clone(),
+            wrap: self.1,
             early: None,
             origin: None,
             has_emitted: false,
@@ -109,11 +121,12 @@ impl<T: Data> Source for Recording<T> {
     }
 }
 
-struct Playing {
+struct Playing<T, U> {
     options: Reader,
     scan: Scan,
     decoder: Decoder,
     converter: Option<Encoder>,
+    wrap: Wrap<T, U>,
     /// A message that is not yet due.
     early: Option<Packet>,
     /// The time of the file's first message, and when that was played.
@@ -122,7 +135,7 @@ struct Playing {
     first_reject: Option<Error>,
 }
 
-impl Playing {
+impl<T: Data, U> Playing<T, U> {
     fn due(&mut self, time: Timestamp, now: Moment) -> Moment {
         let Some(speed) = self.options.speed else { return now };
         let (first, start) = *self.origin.get_or_insert((time, now));
@@ -130,7 +143,7 @@ impl Playing {
         start + wait.unwrap_or(Duration::MAX)
     }
 
-    fn decode<T: Data>(&mut self, packet: &Packet) -> Result<Result<T>> {
+    fn decode(&mut self, packet: &Packet) -> Result<Result<T>> {
         match self.converter.as_mut().filter(|_| packet.channel.is_ros()) {
             None => self.decoder.decode(packet),
             Some(converter) => converter
@@ -158,8 +171,8 @@ impl Playing {
     }
 }
 
-impl<T: Data> SourceReader<T> for Playing {
-    fn read(&mut self, out: &mut Output<'_, T>) -> Result<Read> {
+impl<T: Data, U: Data> SourceReader<U> for Playing<T, U> {
+    fn read(&mut self, out: &mut Output<'_, U>) -> Result<Read> {
         let mut bytes = 0;
         for _ in 0..READ_MESSAGES {
             if out.is_full() || bytes > READ_BYTES {
@@ -185,7 +198,7 @@ impl<T: Data> SourceReader<T> for Playing {
             bytes += packet.data.len();
             match self.decode(&packet)? {
                 Ok(item) => {
-                    out.push(item);
+                    out.push((self.wrap)(&packet, item));
                     self.has_emitted = true;
                 }
                 Err(cause) => {

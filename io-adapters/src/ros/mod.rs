@@ -11,7 +11,7 @@ pub(crate) use names::{node_name, resolve};
 pub(crate) use publisher::Outlet;
 pub use publisher::Publisher;
 pub(crate) use queue::Queue;
-pub(crate) use subscriber::{Inbox, Subscription, subscription};
+pub(crate) use subscriber::{Inbox, Subscription, note_silence, subscription};
 
 use std::sync::{Arc, Mutex, Weak};
 

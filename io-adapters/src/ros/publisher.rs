@@ -12,11 +12,11 @@ use futures::future::BoxFuture;
 use rhea_core::executor::End;
 use rhea_core::operator::{Context, Tally};
 use rhea_core::ops::{Sink, SinkWriter};
-use rhea_core::{Data, Result};
+use rhea_core::{Data, Error, Result};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Task, resolve};
-use crate::msgs::{Channel, Encoder, Encoding, Packet, Typing};
+use crate::msgs::{Channel, Encoder, Encoding, Message, Packet, Typing, std_msgs};
 
 /// Subscribers that start together are found a little apart, and each must find us too.
 const SETTLE: Duration = Duration::from_millis(250);
@@ -57,6 +57,7 @@ pub struct Publisher<T> {
     pub(crate) typing: Typing,
     pub(crate) wait: Duration,
     pub(crate) like: Option<Arc<Channel>>,
+    pub(crate) is_json_text: bool,
     pub(crate) outlets: Outlets,
     pub(crate) item: PhantomData<fn(T)>,
 }
@@ -66,6 +67,11 @@ impl<T> Publisher<T> {
     /// default is 1 s. ROS discards what is published to nobody.
     pub fn wait_for_subscriber(self, wait: Duration) -> Self {
         Self { wait, ..self }
+    }
+
+    /// Publishes each item as JSON in a `std_msgs/String`, for items that have no ROS type.
+    pub fn json_text(self) -> Self {
+        Self { is_json_text: true, typing: std_msgs::String::message_type().into(), ..self }
     }
 }
 
@@ -94,6 +100,7 @@ impl<T: Data> Sink<T> for Publisher<T> {
             typing: self.typing.of::<T>(),
             wait: self.wait,
             like: self.like.clone(),
+            is_json_text: self.is_json_text,
             outlets: self.outlets.clone(),
             idle: None,
             busy: None,
@@ -110,6 +117,7 @@ pub struct Publishing {
     typing: Typing,
     wait: Duration,
     like: Option<Arc<Channel>>,
+    is_json_text: bool,
     outlets: Outlets,
     idle: Option<Driver>,
     busy: Option<BoxFuture<'static, Result<Option<Driver>>>>,
@@ -137,6 +145,7 @@ impl<T: Data> SinkWriter<T> for Publishing {
                 Some(self.topic.clone()),
                 Some(self.encoding),
             ),
+            is_json_text: self.is_json_text,
             tally: cx.tally(),
             held: self.held.clone(),
             wait: self.wait,
@@ -191,6 +200,7 @@ impl<T: Data> SinkWriter<T> for Publishing {
 struct Driver {
     outlet: Box<dyn Outlet>,
     encoder: Encoder,
+    is_json_text: bool,
     tally: Tally,
     held: Arc<AtomicUsize>,
     wait: Duration,
@@ -214,7 +224,7 @@ impl Driver {
             {
                 self.encoder.set_type(name);
             }
-            let packet = self.encoder.encode(&item)?.and_then(|packet| {
+            let packet = self.encode(&item)?.and_then(|packet| {
                 let advertised = self.advertised.as_ref().map(|own| own.type_name.as_str());
                 advertised.map_or(Ok(()), |name| packet.channel.check_is(name)).map(|()| packet)
             });
@@ -231,6 +241,15 @@ impl Driver {
             self.held.fetch_sub(1, Relaxed);
         }
         Ok(Some(self))
+    }
+
+    /// The outer error holds for all items, and the inner one for this one.
+    fn encode<T: Data>(&mut self, item: &T) -> Result<Result<Packet>> {
+        match self.is_json_text.then(|| serde_json::to_string(item)) {
+            None => self.encoder.encode(item),
+            Some(Ok(data)) => self.encoder.encode(&std_msgs::String { data }),
+            Some(Err(cause)) => Ok(Err(Error::new(cause))),
+        }
     }
 
     async fn await_subscriber(&mut self, topic: &str) {

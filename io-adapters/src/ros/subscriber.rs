@@ -32,6 +32,11 @@ pub(crate) fn subscription<T: Data>(
     Stream::from_source(Subscriber { skill, typing, subscribe, item: PhantomData })
 }
 
+/// A misspelt topic looks just like a quiet one.
+pub(crate) fn note_silence(scheme: &str, topic: &str) {
+    tracing::info!("nobody publishes `{topic}` yet; `rhea topic list {scheme}:` shows the topics");
+}
+
 struct Subscriber<T> {
     skill: &'static str,
     typing: Typing,

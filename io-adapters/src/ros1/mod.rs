@@ -139,6 +139,7 @@ impl Topic {
             typing: self.typing,
             wait: Duration::from_secs(1),
             like: None,
+            is_json_text: false,
             outlets: Arc::new(move |cx, topic| {
                 publish::outlet(cx, topic, self.is_latched, self.patience)
             }),

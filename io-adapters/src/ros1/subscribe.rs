@@ -15,7 +15,7 @@ use super::tcpros;
 use crate::lock;
 use crate::msgs::{Channel, MAX_MESSAGE, Packet, Typing};
 use crate::net::{Backoff, Outage};
-use crate::ros::{Inbox, Subscription, Task};
+use crate::ros::{Inbox, Subscription, Task, note_silence};
 
 /// A publisher that leaves tells the master a little later, so a short failure is no news.
 const GRACE: Duration = Duration::from_secs(1);
@@ -66,6 +66,9 @@ pub(super) fn start(
             Ok(_) if updates.has_changed().unwrap_or(false) => {}
             Ok(found) => drop(listed.send_replace(found)),
             Err(error) => return link.inbox.send(Err(error), 0).await,
+        }
+        if listed.borrow().is_empty() {
+            note_silence("ros1", &link.topic);
         }
         let mut links = BTreeMap::<String, Task>::new();
         while updates.changed().await.is_ok() {

@@ -124,6 +124,7 @@ impl Topic {
             typing: self.typing,
             wait: Duration::from_secs(1),
             like: None,
+            is_json_text: false,
             outlets: Arc::new(move |cx, topic| publish::outlet(cx, topic, qos, &definitions)),
             item: PhantomData,
         }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use futures::FutureExt;
 use rhea_core::Result;
 use rhea_core::operator::{Context, Tally};
 use rustdds::GUID;
@@ -17,10 +18,12 @@ use super::node::{Listed, Node, Peer};
 use super::qos::{clash, is_bulky, window};
 use super::raw::Reader;
 use crate::msgs::{Channel, Dialect, Packet, Typing};
-use crate::ros::{Inbox, Subscription, Task};
+use crate::ros::{Inbox, Subscription, Task, note_silence};
 
 /// With less than this, the kernel drops parts of most camera frames.
 const ENOUGH_BUFFER: u32 = 4 << 20;
+/// Publishers that are there are found within this time.
+const DISCOVERY: Duration = Duration::from_secs(5);
 
 pub(super) fn start(
     cx: &Context<'_>,
@@ -73,9 +76,14 @@ impl Pump {
     async fn run(&mut self, inbox: &Inbox) -> Result<()> {
         let mut graph = self.node.matched.clone();
         graph.mark_changed();
+        let mut discovery = Box::pin(tokio::time::sleep(DISCOVERY).fuse());
         loop {
             let taken = tokio::select! {
                 Ok(()) = graph.changed() => None,
+                () = &mut discovery, if self.writers.is_empty() => {
+                    note_silence("ros2", &self.topic);
+                    None
+                }
                 taken = poll_fn(|cx| take(&self.readers, cx.waker(), &self.tally)) => Some(taken),
             };
             match taken {

@@ -1,12 +1,15 @@
 //! MQTT sources and sinks on a broker that behaves.
 
+use std::process::Command;
 use std::sync::{Arc, RwLock};
 
 use bytes::Bytes;
 use rhea::config::Config;
 use rhea::mqtt::{self, Payload, Qos, Subscription, Version, Will};
+use rhea::msgs::sensor_msgs::{Image, LaserScan};
 use rhea::prelude::*;
 use rhea_system_tests::broker::Broker;
+use rhea_system_tests::parts::installed;
 
 use super::peer::Peer;
 use super::{Live, Seen, eventually};
@@ -146,6 +149,32 @@ fn every_qos_and_format_arrives_intact() {
             Live::start([Stream::from_iter(1..=300).sink(sink.on_stop(0))]).wait().unwrap();
             assert_eq!(seen.until(0), Vec::from_iter((1..=300).chain([0])), "{qos:?}");
         }
+    });
+}
+
+#[test]
+fn text_scans_and_images_pass_between_mosquittos_own_clients() {
+    fn pass<T: rhea::Data>(broker: &Broker, settings: &mqtt::Broker, item: T) -> Option<()> {
+        let (sent, file) =
+            (serde_json::to_vec(&item).unwrap(), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(&file, &sent).unwrap();
+        let client = |program, flags: &[&str]| {
+            let mut command = Command::new(installed(program)?);
+            command.args(["-h", "127.0.0.1", "-p", &broker.port().to_string(), "-q", "1"]);
+            Some(command.args(flags).output().unwrap().stdout)
+        };
+        client("mosquitto_pub", &["-t", "in", "-r", "-f", file.path().to_str().unwrap()])?;
+        let first = Subscription::new("in").broker(settings).items::<T>().take(1);
+        Live::start([first.sink(mqtt::publish("out").broker(settings).retain())]).wait().unwrap();
+        assert!(client("mosquitto_sub", &["-t", "out", "-C", "1", "-N", "-W", "120"])? == sent);
+        Some(())
+    }
+    on_mosquitto(QUEUE_ALL, |broker, settings| {
+        let ranges = Vec::from_iter((0..720u16).map(|n| f32::from(n) / 4.0));
+        let data = Bytes::from_iter((0..640 * 480 * 3u32).map(|n| (n % 251) as u8));
+        pass(&broker, &settings, String::from("grüß"));
+        pass(&broker, &settings, LaserScan { ranges, ..LaserScan::default() });
+        pass(&broker, &settings, Image { width: 640, height: 480, data, ..Image::default() });
     });
 }
 

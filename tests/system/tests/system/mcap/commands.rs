@@ -125,3 +125,14 @@ fn a_copy_keeps_the_recorded_times_and_a_wrong_topic_is_named() {
         .assert(2, &["no topic `/nope`"]);
     rhea(&folder, &["replay", name, "--to", "-", "--speed", "0"]).wait().assert(2, &["above 0"]);
 }
+
+#[test]
+fn each_message_of_a_recording_keeps_its_own_topic() {
+    let Some(file) = shared("data/mcap/ros2-talker.mcap") else { return };
+    let echo = ["topic", "echo", file.to_str().unwrap(), "--with-topic"];
+    let echoed = rhea(&TempDir::new().unwrap(), &echo).wait();
+    for topic in ["/rosout", "/topic"] {
+        let start = format!("{{\"topic\":\"{topic}\",");
+        assert_eq!(echoed.assert(0, &[]).stdout.matches(&start).count(), 10, "{topic}");
+    }
+}

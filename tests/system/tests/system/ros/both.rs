@@ -34,6 +34,8 @@ for_both_versions!(
     what_is_recorded_is_read_by_python_and_replayed,
     a_type_of_the_users_own_passes_by_its_definition,
     a_recording_of_the_other_version_is_converted,
+    sensors_reads_one_topic_and_writes_another,
+    a_topic_that_nobody_publishes_is_named,
 );
 
 fn text_scans_and_images_pass_both_ways_intact(ros: Ros) {
@@ -146,4 +148,35 @@ fn a_recording_of_the_other_version_is_converted(ros: Ros) {
         heard.len() == 178
             && heard == without_seq(&ros.rhea(&["topic", "echo", &scans]).wait().stdout)
     );
+}
+
+fn sensors_reads_one_topic_and_writes_another(ros: Ros) {
+    let mut listener = ros.ready_peer(&["listen", "/means", "reliable"]);
+    let flags = "--input ROS:/air --output ROS:/means --time header.stamp --key header.frame_id \
+                 --value temperature --window 10s";
+    let flags = Vec::from_iter(flags.split(' '));
+    let _sensors = ros.program(env!("CARGO_BIN_EXE_sensors"), &flags);
+    let mut publisher = ros.rhea(&[
+        "topic",
+        "pub",
+        "ROS:/air",
+        "--type",
+        "sensor_msgs/Temperature",
+        "--wait",
+        "2m",
+    ]);
+    // A window with each reading, since the listener may be found late.
+    let mut sec = 0;
+    listener.wait_until("a result", |listener| {
+        sec += 10;
+        let header = json!({"stamp": {"sec": sec}, "frame_id": "lab"});
+        publisher.send(&format!("{}\n", json!({"header": header, "temperature": 21.5})));
+        listener.stdout().contains('\n')
+    });
+    let result: Value = serde_json::from_str(listener.stdout().lines().next().unwrap()).unwrap();
+    assert_eq!((&result["key"], &result["mean"]), (&json!("lab"), &json!(21.5)));
+}
+
+fn a_topic_that_nobody_publishes_is_named(ros: Ros) {
+    ros.rhea(&["topic", "echo", "ROS:/chattr"]).wait_for_stderr("nobody publishes `/chattr` yet");
 }

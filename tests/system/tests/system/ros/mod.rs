@@ -91,11 +91,15 @@ impl Ros {
         command
     }
 
-    /// Runs the `rhea` command. `ROS:` in an argument stands for this version's scheme.
     fn rhea(&self, arguments: &[&str]) -> Process {
+        self.program(helper("rhea-command"), arguments)
+    }
+
+    /// `ROS:` in an argument stands for this version's scheme.
+    fn program(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Process {
         let scheme = format!("ros{}:", self.version);
         let arguments = arguments.iter().map(|argument| argument.replace("ROS:", &scheme));
-        Process::start(self.command(Side::Right, helper("rhea-command")).args(arguments))
+        Process::start(self.command(Side::Right, program).args(arguments))
     }
 
     fn flow(&self, role: &str) -> Process {

@@ -3,6 +3,7 @@
 mod faults;
 mod messages;
 mod naive;
+mod outputs;
 mod real_files;
 mod running;
 

@@ -73,11 +73,16 @@ pub(crate) fn run_until(
 
 fn warn_of_drops(status: &Status) {
     for node in status.nodes.iter().filter(|node| node.dropped > 0) {
-        tracing::warn!("node `{}` on `{}` dropped {} items", node.name, node.machine, node.dropped);
+        tracing::warn!(
+            "items dropped by node `{}` on `{}`: {}",
+            node.name,
+            node.machine,
+            node.dropped
+        );
     }
     for link in status.links.iter().filter(|link| link.dropped > 0) {
         tracing::warn!(
-            "the link from `{}` to `{}` dropped {} items",
+            "items dropped by the link from `{}` to `{}`: {}",
             link.from,
             link.to,
             link.dropped

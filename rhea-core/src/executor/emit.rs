@@ -99,6 +99,7 @@ impl Executor {
     pub(super) fn finish(&mut self, slot: usize, end: End) {
         self.send_last_time(slot);
         self.slots[slot].retire();
+        self.slots[slot].run.completed = end == End::Complete;
         self.close_inputs(slot, if end == End::Stop { Demand::Stopped } else { Demand::Cancelled });
         for &wire in self.slots[slot].setup.outputs.iter().flatten() {
             self.wires[wire].push(Message::End(end.clone()));

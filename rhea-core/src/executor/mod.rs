@@ -8,6 +8,7 @@ mod nested;
 mod pipe;
 mod queue;
 mod resources;
+mod saving;
 mod slot;
 mod stages;
 mod stall;
@@ -16,7 +17,6 @@ mod step;
 mod tests;
 mod wire;
 
-use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::Waker;
@@ -30,8 +30,7 @@ use slot::{Phase, Slot};
 use wire::{Side, Wire};
 
 use crate::config::{Config, Limits, Links, Mqtt};
-use crate::state::{Changes, Saved, State};
-use crate::{Clock, Error, Moment, Result};
+use crate::{Clock, Error, Moment};
 
 /// What every executor of a machine shares.
 #[derive(Clone)]
@@ -155,32 +154,6 @@ impl Executor {
     pub fn held(&self) -> usize {
         let queued = self.wires.iter().map(|wire| wire.queue.load().items);
         queued.chain(self.slots.iter().map(|slot| slot.operator.held())).sum()
-    }
-
-    /// What changed in each node's state since the last save, by node name. Queues are not part of
-    /// it, so call it when [`run`](Self::run) has emptied them.
-    pub fn save(&mut self) -> Result<BTreeMap<String, Changes>> {
-        let mut saved = BTreeMap::new();
-        for Slot { setup, operator, .. } in &mut self.slots {
-            let mut changes = Changes::new();
-            let listed = operator.state(&mut State::saving(&mut changes));
-            listed.map_err(|error| error.at(&setup.info.name, setup.info.site))?;
-            if !changes.is_empty() {
-                saved.insert(setup.info.name.clone(), changes);
-            }
-        }
-        Ok(saved)
-    }
-
-    /// Gives the nodes their saved state, by node name. Call it before the first [`run`](Self::run).
-    pub fn restore(&mut self, saved: &BTreeMap<String, Saved>) -> Result<()> {
-        for Slot { setup, operator, .. } in &mut self.slots {
-            if let Some(saved) = saved.get(&setup.info.name) {
-                let listed = operator.state(&mut State::restoring(saved));
-                listed.map_err(|error| error.at(&setup.info.name, setup.info.site))?;
-            }
-        }
-        Ok(())
     }
 
     fn export(&mut self, waker: &Waker) -> bool {

@@ -61,6 +61,8 @@ pub(super) struct Run {
     pub next_input: usize,
     /// Whether it did anything in the latest round.
     pub moved: bool,
+    /// Whether it completed, as against being stopped, cancelled or failing.
+    pub completed: bool,
     /// For a node that absorbs: whether its consumers had room when its turn began. They are not
     /// busy with what it has emitted since.
     pub had_room: bool,
@@ -84,6 +86,7 @@ impl Run {
             batch_size,
             next_input: 0,
             moved: false,
+            completed: false,
             had_room: true,
         }
     }

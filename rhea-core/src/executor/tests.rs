@@ -89,3 +89,18 @@ fn large_items_travel_in_small_batches() {
     assert_eq!(harness.run_to_end().recording().into_completed().len(), 3);
     assert!(harness.node("map").items_out <= 4);
 }
+
+#[test]
+fn a_node_that_had_completed_stays_so_after_a_restore() {
+    let stream = Stream::from_iter([70, 80])
+        .merge(Stream::interval(crate::secs(2)).take(1))
+        .merge(Stream::never());
+    let (mut before, mut saved) = (Harness::new(&stream), Default::default());
+    before.run_until(crate::secs(1)).save(&mut saved).unwrap();
+    before.run_until(crate::secs(3)).save(&mut saved).unwrap();
+    assert_eq!(before.recording().into_items(), [70, 80, 0]);
+
+    let mut after = Harness::new(&stream);
+    after.restore(&saved).unwrap();
+    assert_eq!(after.run_until(crate::secs(60)).recording().into_items(), [0u64; 0]);
+}

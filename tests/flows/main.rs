@@ -2,6 +2,7 @@
 
 mod file_sinks;
 mod hamming;
+mod in_process;
 mod operators;
 mod optimizers;
 mod own_strategies;

@@ -45,6 +45,8 @@ pub(super) struct Control {
     pub rtts: BTreeMap<String, Duration>,
     /// Whether anything that planning depends on has changed since this was last cleared.
     pub has_news: bool,
+    /// Whether every peer is known to be running, even one that has not said hello yet.
+    pub is_everyone_there: bool,
     outline: Outline,
     digest: u64,
     /// The plan, and when this machine began to run it.
@@ -82,6 +84,7 @@ impl Control {
             last_greeting: now,
             rtts: BTreeMap::new(),
             has_news: true,
+            is_everyone_there: false,
             digest: outline.digest(),
             outline,
             running: None,
@@ -212,6 +215,7 @@ impl Control {
     /// Treats every peer as one with nodes. Where no plan was handed out, a machine without any
     /// could otherwise wait for the last words of one that left without having met it.
     pub fn await_everyone(&mut self, now: Duration) {
+        self.is_everyone_there = true;
         for at in 0..self.peers.len() {
             self.peers[at].has_nodes = true;
             self.contact(now, at);

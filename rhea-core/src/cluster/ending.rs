@@ -84,8 +84,9 @@ impl Lingering<'_> {
         if peer.said.finished.is_some() {
             return Duration::ZERO;
         }
+        let takes_part = peer.is_member() || self.control.is_everyone_there;
         match self.stop {
-            Some(_) if !peer.is_member() || peer.session.has_exited() => Duration::ZERO,
+            Some(_) if !takes_part || peer.session.has_exited() => Duration::ZERO,
             Some(stop) if stop.has_failed => stop.deadline,
             Some(_) if peer.is_linked() && self.work.is_some_and(|work| work.is_bound_to(at)) => {
                 self.since + down_after / 3

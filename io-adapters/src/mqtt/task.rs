@@ -199,6 +199,7 @@ impl Task {
     ) -> Result<(), Down> {
         let (mut reader, mut writer) = tokio::io::split(stream);
         let (mut out, mut is_flushed, mut heard) = (BytesMut::new(), true, Instant::now());
+        let mut has_read = false;
         let keep_alive = terms.keep_alive.unwrap_or(self.broker.keep_alive_seconds());
         let period = Duration::from_secs(keep_alive.into()) / 2;
         let mut pings = interval_at(heard + period, period);
@@ -208,6 +209,11 @@ impl Task {
             let Some(is_owing) = self.step(&mut decoder, &terms, is_written, &mut out)? else {
                 break;
             };
+            if std::mem::take(&mut has_read) && !out.is_empty() {
+                // Gives the flow a moment to answer, so that the broker wakes once for both.
+                std::thread::yield_now();
+                continue;
+            }
             decoder.buffer.reserve(READ_BYTES);
             let has_output = !out.is_empty() || !is_flushed;
             let write = async {
@@ -238,7 +244,7 @@ impl Task {
                     if read? == 0 {
                         return Err(Down::HungUp(None));
                     }
-                    heard = Instant::now();
+                    (heard, has_read) = (Instant::now(), true);
                 }
                 () = self.shared.changed.notified() => {}
                 () = async { sleep(RECHECK).await }, if is_owing => {}

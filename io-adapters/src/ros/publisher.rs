@@ -36,6 +36,11 @@ pub(crate) trait Outlet: Send {
     /// Returns once it has had a subscriber.
     fn subscribed(&mut self) -> BoxFuture<'_, ()>;
 
+    /// How long a subscriber that we have found may still need to find us.
+    fn discovery_lag(&self) -> Duration {
+        Duration::ZERO
+    }
+
     fn send(&mut self, data: Bytes) -> BoxFuture<'_, Result<()>>;
 
     /// Waits until subscribers have all that was sent, and counts or logs what they lack.
@@ -257,7 +262,10 @@ impl Driver {
             return;
         };
         match timeout_at(deadline, self.outlet.subscribed()).await {
-            Ok(()) => sleep(SETTLE).await,
+            Ok(()) => {
+                let left = deadline.saturating_duration_since(Instant::now());
+                sleep(self.outlet.discovery_lag().min(left).max(SETTLE)).await;
+            }
             Err(_) => tracing::warn!(
                 "`{topic}` has no subscriber yet, so its first messages reach nobody"
             ),

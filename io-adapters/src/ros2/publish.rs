@@ -78,6 +78,12 @@ impl Outlet for Publication {
         })
     }
 
+    /// A subscriber skips what was written before it found the writer, and does not say when that
+    /// was. This leaves time for an announcement that it missed to be sent again.
+    fn discovery_lag(&self) -> Duration {
+        Duration::from_secs(4)
+    }
+
     fn subscribed(&mut self) -> BoxFuture<'_, ()> {
         let (own, mut matched) =
             (self.open.as_ref().map(|open| open.0.entity.guid()), self.node.matched.clone());

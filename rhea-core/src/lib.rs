@@ -23,6 +23,8 @@ pub mod state;
 pub mod status;
 pub mod strategy;
 mod stream;
+#[doc(hidden)]
+pub mod sync;
 pub mod testing;
 mod time;
 pub mod window;

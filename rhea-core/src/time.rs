@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -196,32 +196,48 @@ impl serde::de::Visitor<'_> for TimestampVisitor {
 }
 
 /// A reading of one machine's monotonic clock, which setting the wall clock does not move.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub struct Moment(u64);
+///
+/// One that is part of an operator's saved state keeps its meaning in the next process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Moment(i64);
 
 impl Moment {
-    /// When the clock was made.
+    /// When the clock was made. A restored moment may be earlier.
     pub const START: Self = Self(0);
 
     /// How long after `earlier` this is, or zero if it is not.
     pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+        Duration::from_nanos(if self > earlier { self.0.abs_diff(earlier.0) } else { 0 })
+    }
+
+    pub(crate) fn nanos(self) -> i64 {
+        self.0
     }
 }
 
 impl Add<Duration> for Moment {
     type Output = Self;
     fn add(self, duration: Duration) -> Self {
-        Self(self.0.saturating_add(nanos_of(duration)))
+        Self(self.0.saturating_add_unsigned(nanos_of(duration)))
     }
 }
 
 impl Sub<Duration> for Moment {
     type Output = Self;
     fn sub(self, duration: Duration) -> Self {
-        Self(self.0.saturating_sub(nanos_of(duration)))
+        Self(self.0.saturating_sub_unsigned(nanos_of(duration)))
+    }
+}
+
+impl Serialize for Moment {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.saturating_add(crate::state::shift()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Moment {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(i64::deserialize(deserializer)?.saturating_sub(crate::state::shift())))
     }
 }
 
@@ -246,7 +262,7 @@ pub trait Clock: Send + Sync {
 #[derive(Debug, Default)]
 pub struct VirtualClock {
     started: Timestamp,
-    elapsed: AtomicU64,
+    elapsed: AtomicI64,
     wall_shift: AtomicI64,
 }
 

@@ -144,6 +144,7 @@ impl<'a> Blueprint<'a> {
                 time_step: step,
                 fresh: self.analysis.is_behind_shedding(id),
                 arrival_times: self.analysis.has_arrival_times(id),
+                durable: false,
                 input_count: self.graph.inputs(id).len(),
             },
             factory: node.factory.clone(),

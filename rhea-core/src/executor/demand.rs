@@ -123,6 +123,7 @@ impl Executor {
             *operator = (setup.factory)();
             let phase = if setup.traits.live { Phase::Starting } else { Phase::Dormant };
             *run = Run::new(phase, staged, &self.environment.limits);
+            run.keeper.clear();
         }
         for &consumer in upstream.iter().chain([&slot]) {
             for &wire in &self.slots[consumer].setup.inputs {

@@ -6,6 +6,7 @@ use crate::batch::Batch;
 use crate::config::Limits;
 use crate::graph::{Factory, Traits};
 use crate::operator::{Context, Control, NodeInfo, RawOperator};
+use crate::state::Keeper;
 use crate::{Moment, Progress, Result, Timestamp};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +67,7 @@ pub(super) struct Run {
     /// For a node that absorbs: whether its consumers had room when its turn began. They are not
     /// busy with what it has emitted since.
     pub had_room: bool,
+    pub keeper: Keeper,
 }
 
 impl Run {
@@ -88,6 +90,7 @@ impl Run {
             moved: false,
             completed: false,
             had_room: true,
+            keeper: Keeper::default(),
         }
     }
 }

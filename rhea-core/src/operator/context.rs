@@ -28,6 +28,8 @@ pub(crate) struct NodeInfo {
     pub fresh: bool,
     /// Whether the times of its items are those of their arrival.
     pub arrival_times: bool,
+    /// Whether its state is committed to disk.
+    pub durable: bool,
     pub input_count: usize,
 }
 
@@ -41,6 +43,8 @@ pub(crate) struct Control {
     pub waiting: bool,
     pub watch_cycle: bool,
     pub restart_input: bool,
+    /// Something waits for the next commit. The executor lowers it when it saves.
+    pub wants_commit: bool,
     /// Set by the executor once it has been told to stop.
     pub stopping: bool,
     /// The time of the last item taken, if the operator left a batch part-way.
@@ -128,6 +132,17 @@ impl Context<'_> {
     /// The clock and limits, for an executor nested in this node.
     pub fn environment(&self) -> &Environment {
         self.environment
+    }
+
+    /// Whether the node's state is committed to disk, so that it goes on from there after a crash.
+    pub fn is_durable(&self) -> bool {
+        self.node.durable
+    }
+
+    /// In a durable node: asks for a commit now rather than in due course, because something waits
+    /// for [`State::after_commit`](crate::state::State::after_commit).
+    pub fn request_commit(&mut self) {
+        self.control.wants_commit = self.node.durable;
     }
 
     /// How many inputs the node has.

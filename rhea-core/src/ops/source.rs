@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::Batch;
 use crate::graph::{Hints, Node};
 use crate::operator::{Context, Output, RawOperator};
+use crate::state::{Deferred, State};
 use crate::{Data, Moment, Result, Stream};
 
 /// The output of a source's node that carries its rejects.
@@ -62,6 +63,13 @@ pub trait SourceReader<T: Data>: Send + 'static {
 
     /// Emits what is ready, up to [`Output::room`], without waiting for more.
     fn read(&mut self, out: &mut Output<'_, T>) -> Result<Read>;
+
+    /// Lists its position, to be saved with each commit of a [durable](Context::is_durable) flow.
+    /// After a restart it is called before [`start`](Self::start), to restore it. A source that is
+    /// acknowledged does so [after the commit](State::after_commit).
+    fn state(&mut self, _state: &mut State<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// How many items it has received and not emitted. A stop counts them as dropped.
     fn held(&self) -> usize {
@@ -156,8 +164,13 @@ impl<T: Data> Stream<T> {
     #[track_caller]
     pub fn from_source(source: impl Source<Item = T>) -> SourceStream<T> {
         let (info, source) = (source.info(), Arc::new(source));
-        let reading =
-            move || Reading { source: source.clone(), reader: None, next: None, draining: false };
+        let reading = move || Reading {
+            source: source.clone(),
+            reader: None,
+            saved: None,
+            next: None,
+            draining: false,
+        };
         let mut node = Node::new(info.op, reading).output::<T>().output::<Reject>();
         (node.traits.effect, node.traits.live, node.hints) = (true, info.live, info.hints);
         SourceStream(Self::from_node(node, Vec::new()))
@@ -167,13 +180,18 @@ impl<T: Data> Stream<T> {
 struct Reading<S: Source> {
     source: Arc<S>,
     reader: Option<S::Reader>,
+    saved: Option<Deferred>,
     next: Option<Moment>,
     draining: bool,
 }
 
 impl<S: Source> RawOperator for Reading<S> {
     fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.reader.insert(self.source.open()?).start(cx)?;
+        let reader = self.reader.insert(self.source.open()?);
+        if let Some(saved) = self.saved.take() {
+            saved.restore(|state| reader.state(state))?;
+        }
+        reader.start(cx)?;
         cx.pause();
         Ok(())
     }
@@ -205,6 +223,16 @@ impl<S: Source> RawOperator for Reading<S> {
 
     fn held(&self) -> usize {
         self.reader.as_ref().map_or(0, SourceReader::held)
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        match &mut self.reader {
+            Some(reader) => reader.state(state),
+            None => {
+                self.saved = state.defer().or(self.saved.take());
+                Ok(())
+            }
+        }
     }
 
     fn on_stop(&mut self, cx: &mut Context<'_>) -> Result<()> {

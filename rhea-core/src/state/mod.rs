@@ -2,7 +2,10 @@
 
 mod agenda;
 mod backlog;
+mod keeper;
 mod keyed;
+mod tasks;
+mod timebase;
 mod timeline;
 mod timers;
 
@@ -10,9 +13,12 @@ use std::collections::BTreeMap;
 
 pub(crate) use agenda::Agenda;
 pub use backlog::Backlog;
+pub(crate) use keeper::{Deferred, Keeper};
 pub use keyed::KeyedState;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use tasks::CommitTasks;
+pub(crate) use timebase::shift;
 pub(crate) use timeline::Timeline;
 pub use timers::Timers;
 
@@ -28,7 +34,17 @@ pub struct Address {
     pub key: Vec<u8>,
 }
 
-/// What changed in one node since it was last saved. `None` removes an entry.
+impl Address {
+    /// Stands for all of a node's entries, in a change that removes them.
+    pub const EVERYTHING: Self = Self { field: String::new(), key: Vec::new() };
+
+    /// Whether it is [`EVERYTHING`](Self::EVERYTHING).
+    pub fn is_everything(&self) -> bool {
+        self.field.is_empty() && self.key.is_empty()
+    }
+}
+
+/// What changed in one node since it was last saved, in order. `None` removes an entry.
 pub type Changes = Vec<(Address, Option<Vec<u8>>)>;
 
 /// All the saved state of one node.
@@ -40,10 +56,21 @@ impl Saved {
     pub fn apply(&mut self, changes: Changes) {
         for (address, value) in changes {
             match value {
-                Some(value) => self.0.insert(address, value),
-                None => self.0.remove(&address),
-            };
+                Some(value) => drop(self.0.insert(address, value)),
+                None if address.is_everything() => self.0.clear(),
+                None => drop(self.0.remove(&address)),
+            }
         }
+    }
+
+    /// Every entry, in order.
+    pub fn entries(&self) -> impl Iterator<Item = (&Address, &[u8])> {
+        self.0.iter().map(|(address, value)| (address, &value[..]))
+    }
+
+    /// Whether it has no entry.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     fn field<'a>(&'a self, field: &'a str) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
@@ -54,7 +81,7 @@ impl Saved {
 }
 
 /// Saves or restores an operator's fields. The operator lists them once, for both directions.
-pub struct State<'a>(Direction<'a>);
+pub struct State<'a>(Direction<'a>, Option<&'a mut CommitTasks>);
 
 enum Direction<'a> {
     Save(&'a mut Changes),
@@ -64,12 +91,17 @@ enum Direction<'a> {
 impl<'a> State<'a> {
     /// Adds to `changes` what is new since the last save, which the first time is everything.
     pub fn saving(changes: &'a mut Changes) -> Self {
-        Self(Direction::Save(changes))
+        Self(Direction::Save(changes), None)
+    }
+
+    /// The same for a commit, whose tasks are added to `tasks`.
+    pub fn committing(changes: &'a mut Changes, tasks: &'a mut CommitTasks) -> Self {
+        Self(Direction::Save(changes), Some(tasks))
     }
 
     /// Fills a fresh operator from `saved`.
     pub fn restoring(saved: &'a Saved) -> Self {
-        Self(Direction::Restore(saved))
+        Self(Direction::Restore(saved), None)
     }
 
     /// Whether the fields are being filled, so that what derives from them needs rebuilding.
@@ -77,7 +109,29 @@ impl<'a> State<'a> {
         matches!(self.0, Direction::Restore(_))
     }
 
-    /// A small value, saved whole each time.
+    /// Has `task` run before this commit is stored, to make safe what the state refers to: a sink
+    /// syncs its file here. It may block, on any thread. If it fails, nothing is stored.
+    pub fn before_commit(&mut self, task: impl FnOnce() -> Result<()> + Send + 'static) {
+        if let Some(tasks) = &mut self.1 {
+            tasks.before.push(Box::new(task));
+        }
+    }
+
+    /// Has `task` run once this commit is stored: a source acknowledges here what it has emitted
+    /// so far. It must not block, and may run on any thread, also after the operator is dropped.
+    pub fn after_commit(&mut self, task: impl FnOnce() + Send + 'static) {
+        if let Some(tasks) = &mut self.1 {
+            tasks.after.push(Box::new(task));
+        }
+    }
+
+    /// While restoring: the saved state, to be restored later.
+    pub(crate) fn defer(&self) -> Option<Deferred> {
+        let Direction::Restore(saved) = self.0 else { return None };
+        Some(Deferred(saved.clone(), timebase::Timebase::current()))
+    }
+
+    /// A small value, saved whole when it has changed.
     pub fn value<T: Serialize + DeserializeOwned>(
         &mut self,
         field: &str,

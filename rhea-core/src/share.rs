@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
+use bytes::Bytes;
 use futures::task::AtomicWaker;
 
 use crate::batch::ItemType;
 use crate::config::Delivery;
-use crate::executor::{Blueprint, Environment, Executor, Pipe, Step};
+use crate::executor::{Blueprint, Environment, Executor, Lookout, Notes, Pipe, Step};
 use crate::graph::{Edge, FlowGraph, NodeId};
 use crate::plan::Plan;
-use crate::status::{Counters, NodeStatus};
+use crate::status::{Counters, NodeStatus, Subject};
 use crate::{Clock, Error, Moment, Result};
 
 /// What one machine runs.
@@ -76,24 +77,36 @@ impl Share {
         let mut nodes = Vec::new();
         for id in graph.order().into_iter().filter(|&id| machine_of(id) == machine) {
             members.entry(plan.assignments[&id].fragment).or_default().insert(id);
-            nodes.push((graph[id].name.clone(), graph[id].op, blueprint.counters(id)));
+            nodes.push((id, graph[id].op, blueprint.counters(id)));
         }
+        let executors = members.values().map(|members| {
+            let executor = blueprint.executor(members);
+            let own = nodes.iter().filter(|(id, ..)| members.contains(id));
+            let own = own.map(|(id, _, counters)| (*id, counters.clone()));
+            (Lookout::new(&executor, graph, own), executor)
+        });
+        let executors: Vec<_> = executors.collect();
         let handle = ShareHandle(Arc::new(Shared {
             machine: machine.to_owned(),
             nodes,
+            names: graph.ids().map(|id| (id, graph[id].name.clone())).collect(),
+            notes: executors.iter().map(|(lookout, _)| lookout.notes()).collect(),
+            clock: environment.clock.clone(),
             stopping: AtomicBool::new(false),
             aborted: AtomicBool::new(false),
             wakers: members.iter().map(|_| AtomicWaker::new()).collect(),
             outcome: Mutex::new(Outcome { running: members.len(), error: None }),
             watcher: AtomicWaker::new(),
         }));
-        let fragments = members.values().enumerate().map(|(number, members)| Fragment {
-            executor: blueprint.executor(members),
-            clock: environment.clock.clone(),
-            handle: handle.clone(),
-            number,
-            done: false,
-        });
+        let fragments =
+            executors.into_iter().enumerate().map(|(number, (lookout, executor))| Fragment {
+                executor,
+                lookout: environment.is_watched.then_some(lookout),
+                clock: environment.clock.clone(),
+                handle: handle.clone(),
+                number,
+                done: false,
+            });
         let fragments = fragments.collect();
 
         let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
@@ -127,7 +140,12 @@ pub struct ShareHandle(Arc<Shared>);
 
 struct Shared {
     machine: String,
-    nodes: Vec<(String, &'static str, Arc<Counters>)>,
+    nodes: Vec<(NodeId, &'static str, Arc<Counters>)>,
+    /// Of every node, on any machine.
+    names: BTreeMap<NodeId, String>,
+    /// By fragment.
+    notes: Vec<Arc<Notes>>,
+    clock: Arc<dyn Clock>,
     stopping: AtomicBool,
     aborted: AtomicBool,
     /// By fragment.
@@ -172,8 +190,19 @@ impl ShareHandle {
 
     /// The counters of this machine's nodes, upstream first.
     pub fn nodes(&self) -> Vec<NodeStatus> {
-        let Shared { machine, nodes, .. } = &*self.0;
-        nodes.iter().map(|(name, op, counters)| counters.read(name, op, machine)).collect()
+        let Shared { machine, nodes, names, notes, clock, .. } = &*self.0;
+        let read = nodes.iter().map(|(id, op, counters)| counters.read(&names[id], op, machine));
+        let mut read: Vec<_> = read.collect();
+        let mut by_id = nodes.iter().map(|(id, ..)| *id).zip(&mut read).collect();
+        notes.iter().for_each(|notes| notes.annotate(clock.now(), |id| &names[&id], &mut by_id));
+        read
+    }
+
+    /// What one of this machine's nodes shows.
+    pub(crate) fn look(&self, subject: &Subject) -> Option<Bytes> {
+        let Shared { nodes, names, .. } = &*self.0;
+        let (.., counters) = nodes.iter().find(|(id, ..)| names[id] == subject.node)?;
+        counters.showcase.look(subject.output)
     }
 
     fn outcome(&self) -> MutexGuard<'_, Outcome> {
@@ -194,6 +223,7 @@ impl ShareHandle {
 /// Some nodes of one machine, which run on one thread at a time.
 pub struct Fragment {
     executor: Executor,
+    lookout: Option<Lookout>,
     clock: Arc<dyn Clock>,
     handle: ShareHandle,
     number: usize,
@@ -210,7 +240,9 @@ impl Fragment {
         } else if shared.stopping.load(SeqCst) {
             self.executor.stop();
         }
+        self.lookout.iter_mut().for_each(|lookout| lookout.before_round(&*self.clock));
         let step = self.executor.run(waker);
+        self.lookout.iter_mut().for_each(|lookout| lookout.after_round(&self.executor, step));
         if let Some(error) = self.executor.error() {
             self.handle.fail(error);
         }

@@ -1,9 +1,20 @@
 //! What a flow reports about itself.
 
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+mod counters;
+mod showcase;
+mod stall;
+mod wait;
 
+use std::collections::BTreeMap;
+
+pub use counters::Counters;
 use serde::{Deserialize, Serialize};
+pub use showcase::Exhibit;
+pub use stall::{Stall, diagnose};
+pub(crate) use wait::PATIENCE;
+pub use wait::{Reason, Wait};
+
+use crate::graph::{Edge, FlowGraph};
 
 /// The state of a whole flow, as `--report` writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +37,10 @@ pub struct Status {
     pub nodes: Vec<NodeStatus>,
     /// Every link.
     pub links: Vec<LinkStatus>,
+    /// Every edge.
+    pub edges: Vec<EdgeStatus>,
+    /// Why nothing comes out: the root causes on all machines, worst first.
+    pub stalls: Vec<Stall>,
 }
 
 impl Status {
@@ -73,6 +88,19 @@ pub struct NodeStatus {
     pub late: u64,
     /// Rows, messages or items that it could not accept.
     pub rejected: u64,
+    /// Items in the queues in front of it.
+    pub queued: u64,
+    /// Items that it has taken, and whose result it has not emitted.
+    pub held: u64,
+    /// Whether it has ended.
+    pub done: bool,
+    /// What it waits for, once it has been quiet for two seconds.
+    pub wait: Option<Wait>,
+    /// Whether the time of its inputs has stood still for two seconds.
+    #[doc(hidden)]
+    pub awaits_time: bool,
+    /// The input whose time has stood still for two seconds, behind that of another.
+    pub behind: Option<String>,
 }
 
 /// The counters of one link.
@@ -98,58 +126,44 @@ pub struct LinkStatus {
     pub dropped: u64,
 }
 
-/// A count that one thread raises and any may read.
-#[derive(Debug, Default)]
-pub(crate) struct Counter(AtomicU64);
+/// An edge of the graph that runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EdgeStatus {
+    /// Its name, which is also that of the link that carries it, if one does.
+    pub name: String,
+    /// The producer.
+    pub from: String,
+    /// Which of its outputs. The main one is 0.
+    pub output: usize,
+    /// The consumer.
+    pub to: String,
+    /// Which of its inputs.
+    pub input: usize,
+}
 
-impl Counter {
-    /// Adds `n`, and returns the count before.
-    pub fn add(&self, n: usize) -> u64 {
-        self.0.fetch_add(n as u64, Relaxed)
-    }
-
-    pub fn take_back(&self, n: usize) {
-        self.0.fetch_sub(n as u64, Relaxed);
-    }
-
-    pub fn get(&self) -> u64 {
-        self.0.load(Relaxed)
+impl EdgeStatus {
+    /// Every edge of `graph`.
+    #[doc(hidden)]
+    pub fn all_of(graph: &FlowGraph) -> Vec<Self> {
+        let describe = |edge: Edge| Self {
+            name: graph.edge_name(edge),
+            from: graph[edge.from].name.clone(),
+            output: edge.output,
+            to: graph[edge.to].name.clone(),
+            input: edge.input,
+        };
+        graph.edges().into_iter().map(describe).collect()
     }
 }
 
-/// The live counters of one node. They change once a batch, not once an item.
-#[derive(Debug, Default)]
-pub struct Counters {
-    pub(crate) items_in: Counter,
-    pub(crate) items_out: Counter,
-    pub(crate) bytes_out: Counter,
-    pub(crate) dropped: Counter,
-    pub(crate) late: Counter,
-    pub(crate) rejected: Counter,
-}
-
-impl Counters {
-    pub(crate) fn move_losses_to(&self, other: &Self) {
-        let ours = [&self.dropped, &self.late, &self.rejected];
-        for (from, to) in ours.into_iter().zip([&other.dropped, &other.late, &other.rejected]) {
-            if from.get() > 0 {
-                to.0.fetch_add(from.0.swap(0, Relaxed), Relaxed);
-            }
-        }
-    }
-
-    /// Their values now, as the status of the node `name` on `machine`.
-    pub fn read(&self, name: &str, op: &str, machine: &str) -> NodeStatus {
-        NodeStatus {
-            name: name.to_owned(),
-            op: op.to_owned(),
-            machine: machine.to_owned(),
-            items_in: self.items_in.get(),
-            items_out: self.items_out.get(),
-            bytes_out: self.bytes_out.get(),
-            dropped: self.dropped.get(),
-            late: self.late.get(),
-            rejected: self.rejected.get(),
-        }
-    }
+/// Something to look at. See [`Run::look`](crate::strategy::Run::look).
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Subject {
+    /// The node's name.
+    pub node: String,
+    /// The output whose items are wanted, or `None` for a sink's view.
+    pub output: Option<usize>,
 }

@@ -14,6 +14,7 @@ pub(super) trait Column: Any + Send {
     fn split_off(&mut self, at: usize) -> Box<dyn Column>;
     fn append(&mut self, other: &mut dyn Column);
     fn clone_box(&self) -> Box<dyn Column>;
+    fn item(&self, at: usize) -> &dyn erased_serde::Serialize;
     /// The mean size of a few items.
     fn sample_size(&self) -> Size;
     fn encode(&self, codec: &Codec, out: &mut Vec<u8>) -> Result<()>;
@@ -54,6 +55,10 @@ impl<T: Data> Column for Vec<T> {
 
     fn clone_box(&self) -> Box<dyn Column> {
         Box::new(self.clone())
+    }
+
+    fn item(&self, at: usize) -> &dyn erased_serde::Serialize {
+        &self[at]
     }
 
     fn sample_size(&self) -> Size {

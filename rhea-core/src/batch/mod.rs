@@ -188,6 +188,10 @@ impl Batch {
         self.item_type.owns_heap && self.items.sample_size().slow_bytes
     }
 
+    pub(crate) fn item(&self, at: usize) -> &dyn erased_serde::Serialize {
+        self.items.item(at)
+    }
+
     pub(crate) fn encode_items(&self, codec: &Codec, out: &mut Vec<u8>) -> Result<()> {
         self.items.encode(codec, out)
     }

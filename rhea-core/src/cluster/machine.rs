@@ -6,8 +6,12 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures::channel::oneshot;
+
 use super::control::{Control, Event};
 use super::ending::{Lingering, Stop};
+use super::looking::Looking;
 use super::notice::{Outline, Report};
 use super::peer::{Peer, Refusals};
 use super::planning::Planning;
@@ -17,7 +21,7 @@ use crate::graph::Fingerprint;
 use crate::link::wire::{Body, FrameError, MIN_FRAME_LIMIT, Packet};
 use crate::plan::Plan;
 use crate::share::Fragment;
-use crate::status::Status;
+use crate::status::{EdgeStatus, Status, Subject, diagnose};
 use crate::strategy::{Capacity, Failure, Frame, Job, Lane};
 use crate::{Error, Moment};
 
@@ -39,6 +43,7 @@ pub struct Machine {
     fragments: Vec<Fragment>,
     frame_limit: usize,
     strangers: Refusals,
+    looking: Looking,
     started: Duration,
     /// The time of the last call of `advance`.
     advanced: Duration,
@@ -69,6 +74,7 @@ impl Machine {
             fragments: Vec::new(),
             frame_limit: capacity.frame_bytes.max(MIN_FRAME_LIMIT),
             strangers: Refusals::default(),
+            looking: Looking::default(),
             started: now,
             advanced: now,
             next_report: now,
@@ -144,6 +150,8 @@ impl Machine {
         self.advanced = now;
         self.plan(now);
         self.advance_work(now, waker);
+        let share = self.work.as_ref().map(|work| &work.handle);
+        self.looking.advance(share, self.job.offload.as_ref(), waker);
         self.control.advance(now);
         for peer in &mut self.control.peers {
             while let Some((lane, packet)) = peer.session.poll_transmit(now) {
@@ -228,7 +236,30 @@ impl Machine {
             ..Status::default()
         };
         describe(&mut status, self.work.as_ref(), &accounts);
+        status.edges = self.work.iter().flat_map(|work| EdgeStatus::all_of(&work.graph)).collect();
+        diagnose(&mut status);
         status
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.control.name
+    }
+
+    /// The plan that runs.
+    pub fn running_plan(&self) -> Option<&Plan> {
+        self.work.as_ref().map(|work| &work.plan)
+    }
+
+    /// Asks `machine` what one of its nodes shows. With nothing to see, the answer is cancelled.
+    #[doc(hidden)]
+    pub fn look(&mut self, machine: &str, subject: Subject) -> oneshot::Receiver<Bytes> {
+        let (reply, answer) = oneshot::channel();
+        let peer = self.control.find(machine).map(|at| &self.control.peers[at]);
+        if !self.has_exited && peer.map_or(machine == self.control.name, Peer::is_linked) {
+            self.looking.ask(self.now(), peer.map(|peer| peer.name.clone()), subject, reply);
+        }
+        answer
     }
 
     fn now(&self) -> Duration {

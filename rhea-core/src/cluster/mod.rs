@@ -9,6 +9,7 @@ mod ending;
 #[doc(hidden)]
 pub mod fuzz;
 mod inlet;
+mod looking;
 mod machine;
 mod notice;
 mod outlet;

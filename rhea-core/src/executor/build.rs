@@ -32,7 +32,8 @@ pub struct Blueprint<'a> {
 impl<'a> Blueprint<'a> {
     /// Analyses `graph`.
     pub fn new(graph: &'a FlowGraph, environment: &'a Environment) -> Self {
-        let counters = graph.ids().map(|id| (id, Arc::default())).collect();
+        let counters = |id| (id, Arc::new(Counters::new(environment.is_watched)));
+        let counters = graph.ids().map(counters).collect();
         let (analysis, order) = (Analysis::of(graph), graph.order());
         Self { graph, analysis, order, environment, pipes: BTreeMap::new(), counters }
     }
@@ -176,6 +177,7 @@ impl<'a> Blueprint<'a> {
         let stage = |edge: &Edge| Stage::new(&self.graph[edge.from], self.counters(edge.from));
         let cannot_wait = on_cycle || self.analysis.has_live_source(edge.from);
         Wire {
+            edge,
             stages: path[1..].iter().map(stage).collect(),
             failed: false,
             queue: Queue::new(batch, max_age.is_some()),

@@ -25,10 +25,8 @@ impl Executor {
             let size = batch_size(item_bytes, limits);
             if output == 0 {
                 run.batch_size = size;
-                let count = batch.count();
-                setup.info.counters.items_out.add(count);
-                setup.info.counters.bytes_out.add(count * item_bytes);
             }
+            setup.info.counters.gave(output, batch, item_bytes);
             if setup.outputs[output].iter().any(|&wire| self.wires[wire].max_age.is_some()) {
                 batch.born = Some(self.environment.clock.now());
             }

@@ -4,6 +4,7 @@ mod build;
 mod cycle;
 mod demand;
 mod emit;
+mod lookout;
 mod nested;
 mod pipe;
 mod queue;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 pub use build::Blueprint;
+pub(crate) use lookout::{Lookout, Notes};
 pub(crate) use nested::{Detached, Nested, Turn};
 pub use pipe::{Demand, Pipe};
 pub use queue::{End, Message};
@@ -46,6 +48,9 @@ pub struct Environment {
     pub mqtt: Mqtt,
     /// What its nodes share, such as connections.
     pub resources: Resources,
+    /// Whether items are counted and waits noted. Only the benchmark of that cost turns it off.
+    #[doc(hidden)]
+    pub is_watched: bool,
 }
 
 impl Environment {
@@ -57,6 +62,7 @@ impl Environment {
             links: config.links.clone(),
             mqtt: config.mqtt.clone(),
             resources: Resources::default(),
+            is_watched: true,
         }
     }
 }
@@ -100,7 +106,9 @@ impl Executor {
             moved |= self.wires[inlet].import(&self.environment.limits, waker);
         }
         for slot in 0..self.slots.len() {
+            self.slots[slot].setup.info.counters.set_inside(true);
             let stepped = catch_unwind(AssertUnwindSafe(|| self.step(slot, waker)));
+            self.slots[slot].setup.info.counters.set_inside(false);
             self.slots[slot].run.moved = stepped.unwrap_or_else(|panic| {
                 self.fail(slot, Error::from_panic(&*panic));
                 true

@@ -45,7 +45,8 @@ pub(super) fn pass<'a>(
 ) -> (&'a mut Batch, usize, Result<()>) {
     let mut end = Ok(());
     for stage in stages {
-        stage.counters.items_in.add(batch.count());
+        stage.counters.took(batch.count());
+        stage.counters.set_inside(true);
         let outcome = match &mut stage.work {
             Work::Filter(predicate, mask) => {
                 let outcome = predicate.test(batch, mask);
@@ -63,8 +64,8 @@ pub(super) fn pass<'a>(
                 outcome.map_err(|panic| Error::from_panic(&*panic))
             }
         };
-        stage.counters.items_out.add(batch.count());
-        stage.counters.bytes_out.add(batch.count() * item_bytes);
+        stage.counters.set_inside(false);
+        stage.counters.gave(0, batch, item_bytes);
         // A later stage sees only earlier items, so its error comes first.
         if let Err(error) = outcome {
             end = Err(error.at(&stage.name, stage.site));

@@ -162,7 +162,7 @@ impl Executor {
         }
         let (len, count) = (batch.len(), batch.count());
         let last_time = batch.times().last().copied();
-        self.slots[slot].setup.info.counters.items_in.add(count);
+        self.slots[slot].setup.info.counters.took(count);
         let mut taken_time = None;
         self.call(slot, waker, &mut |operator, cx| {
             operator.on_items(input, &mut batch, cx)?;
@@ -180,7 +180,7 @@ impl Executor {
         let Slot { setup, run, .. } = &mut self.slots[slot];
         run.item_time = taken_time.unwrap_or(run.item_time);
         if !batch.is_empty() {
-            setup.info.counters.items_in.take_back(batch.count());
+            setup.info.counters.left(batch.count());
         }
         let wire = &mut self.wires[wire];
         if !wire.demand.is_closed() {

@@ -10,6 +10,7 @@ use super::stages::{self, Stage};
 use crate::Progress;
 use crate::batch::Batch;
 use crate::config::Limits;
+use crate::graph::Edge;
 use crate::status::Counters;
 
 /// One end of a wire.
@@ -41,6 +42,8 @@ pub(super) enum Reading {
 }
 
 pub(super) struct Wire {
+    /// The edge into its consumer, which comes from the last of its stages if it has any.
+    pub edge: Edge,
     pub from: Side,
     pub to: Side,
     pub stages: Vec<Stage>,

@@ -175,6 +175,9 @@ impl FlowGraph {
             if node.traits.restarts_input {
                 bound.extend(self.upstream(id));
             }
+            if node.facet::<super::beside::Beside>().is_some() {
+                bound.extend(self.inputs(id).iter().map(|edge| edge.from));
+            }
             bound.extend(node.constraints.group.map(|group| *groups.entry(group).or_insert(id)));
             for other in bound {
                 sets.union(id.index(), other.index());

@@ -1,6 +1,7 @@
 //! A flow as a graph that passes can read and rewrite.
 
 mod analysis;
+mod beside;
 mod check;
 mod draft;
 mod fingerprint;

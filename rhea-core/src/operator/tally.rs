@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::status::Counters;
+use crate::status::{Counters, Exhibit};
 
 /// How many of a node's rejected items are logged. The rest are only counted.
 const LOGGED_REJECTS: u64 = 5;
@@ -30,6 +30,12 @@ impl Tally {
         if count > 0 && self.counters.dropped.add(count) == 0 {
             tracing::warn!("node `{}` drops items, and counts them: {why}", self.name);
         }
+    }
+
+    /// Gives the node a view for the dashboard.
+    #[doc(hidden)]
+    pub fn exhibit(&self, exhibit: Arc<dyn Exhibit>) {
+        self.counters.showcase.set_exhibit(exhibit);
     }
 
     /// Counts a rejected item. The node's first few are logged, with `details`.

@@ -65,6 +65,7 @@ pub(crate) use map::map_node;
 pub use materialize::Notice;
 pub(crate) use merge::Forward;
 pub use one_to_one::OneToOne;
+pub(crate) use overload::drop_when_busy_node;
 pub use repeat::RepeatCount;
 pub use sample::Paced;
 pub use sink::{OnStop, Sink, SinkWriter};

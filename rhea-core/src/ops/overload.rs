@@ -49,7 +49,7 @@ impl<T: Data> Stream<T> {
     #[doc(alias = "onBackpressureDrop")]
     #[track_caller]
     pub fn drop_when_busy(&self) -> Self {
-        self.then(shedding(Node::new("drop_when_busy", || DropWhenBusy)))
+        self.then(drop_when_busy_node())
     }
 
     /// Gives its consumer the newest item each time that it is ready, and drops and counts the
@@ -72,6 +72,11 @@ impl<T: Data> Stream<T> {
     pub fn latest_when_busy(&self) -> Self {
         self.then(shedding(Node::new("latest_when_busy", || Buffer::<T>::new(None))))
     }
+}
+
+#[track_caller]
+pub(crate) fn drop_when_busy_node() -> Node {
+    shedding(Node::new("drop_when_busy", || DropWhenBusy))
 }
 
 fn shedding(node: Node) -> Node {

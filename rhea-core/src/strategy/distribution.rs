@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Distances, Evaluation, Profiler};
@@ -11,7 +12,7 @@ use crate::codec::Codec;
 use crate::config::Config;
 use crate::graph::FlowGraph;
 use crate::plan::Plan;
-use crate::status::Status;
+use crate::status::{Status, Subject};
 use crate::{Clock, Error, Result};
 
 /// Gets a plan to the machines, runs their shares, and carries the links between them.
@@ -31,6 +32,17 @@ pub trait Run: Send + Sync {
 
     /// The state of the whole flow, as far as it is known here. It stays readable after the end.
     fn status(&self) -> Status;
+
+    /// The plan that runs, for the dashboard.
+    fn plan(&self) -> Option<Plan> {
+        None
+    }
+
+    /// What a node of `machine` shows, for the dashboard.
+    #[doc(hidden)]
+    async fn look(&self, _machine: &str, _subject: Subject) -> Option<Bytes> {
+        None
+    }
 
     /// Waits until the run is over. Any number of callers may wait.
     async fn wait(&self) -> Result<(), Failure>;

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use rhea_core::Result;
-use rhea_core::status::Status;
+use rhea_core::plan::Plan;
+use rhea_core::status::{Status, Subject};
 use rhea_core::strategy::{Distribution, Failure, Job, Run, Transport};
 
 use super::Local;
@@ -47,6 +49,15 @@ impl Run for ClusterRun {
 
     fn status(&self) -> Status {
         self.0.machine().status()
+    }
+
+    fn plan(&self) -> Option<Plan> {
+        self.0.machine().running_plan().cloned()
+    }
+
+    async fn look(&self, machine: &str, subject: Subject) -> Option<Bytes> {
+        let answer = self.0.machine().look(machine, subject);
+        answer.await.ok()
     }
 
     async fn wait(&self) -> Result<(), Failure> {

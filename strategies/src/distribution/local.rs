@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rhea_core::status::Status;
+use bytes::Bytes;
+use rhea_core::plan::Plan;
+use rhea_core::status::{Status, Subject};
 use rhea_core::strategy::{Distances, Distribution, Failure, Job, Run};
 use rhea_core::{Error, Result, hours};
 
@@ -70,6 +72,16 @@ impl Run for LocalRun {
             machine.rtt_ms = assumed.collect::<BTreeMap<_, _>>();
         }
         status
+    }
+
+    fn plan(&self) -> Option<Plan> {
+        self.drivers.first()?.machine().running_plan().cloned()
+    }
+
+    async fn look(&self, machine: &str, subject: Subject) -> Option<Bytes> {
+        let driver = self.drivers.iter().find(|driver| driver.machine().name() == machine)?;
+        let answer = driver.machine().look(machine, subject);
+        answer.await.ok()
     }
 
     async fn wait(&self) -> Result<(), Failure> {

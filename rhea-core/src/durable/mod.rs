@@ -1,0 +1,10 @@
+//! `durable` delivery: what is committed, and how it crosses links and moves between machines.
+
+pub mod keys;
+mod memory;
+mod reach;
+mod store;
+
+pub use memory::MemoryStore;
+pub use reach::Reach;
+pub use store::{Commit, Entry, Store, Write};

@@ -91,6 +91,8 @@ pub enum Delivery {
     Reliable,
     /// Never waits: the newest item wins, and the others are dropped and counted.
     Latest,
+    /// Each item once and in order, through a crash or a power cut, with the backlog on disk.
+    Durable,
 }
 
 /// What the sender of a link does when its backlog is full.
@@ -117,6 +119,13 @@ pub struct Links {
     pub max_backlog: usize,
     /// What happens past `max_backlog`.
     pub when_full: WhenFull,
+    /// The same limit for a `durable` link, whose backlog is on disk. `max_backlog` in
+    /// `rhea.toml` sets both.
+    pub max_durable_backlog: u64,
+    /// What differs for the links that carry one node's items, by the node's name.
+    pub from: BTreeMap<String, Overflow>,
+    /// Whether a durable fragment without sources, sinks or effects may move to another machine.
+    pub failover: bool,
     /// The age past which a `latest` link drops an item.
     pub max_age: Duration,
     /// The largest encoded item, in bytes.
@@ -133,12 +142,25 @@ impl Default for Links {
             delivery: Delivery::default(),
             max_backlog: 8 << 20,
             when_full: WhenFull::default(),
+            max_durable_backlog: 4 << 30,
+            from: BTreeMap::new(),
+            failover: false,
             max_age: Duration::from_secs(1),
             max_item: 256 << 20,
             down_after: Duration::from_secs(3),
             give_up_after: None,
         }
     }
+}
+
+/// One `[links.from.NODE]` table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Overflow {
+    /// The most bytes that the link holds unacknowledged.
+    pub max_backlog: Option<u64>,
+    /// What happens past that.
+    pub when_full: Option<WhenFull>,
 }
 
 /// The `[mqtt]` table.

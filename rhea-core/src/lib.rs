@@ -9,6 +9,8 @@ pub mod cluster;
 pub mod codec;
 pub mod config;
 mod data;
+#[doc(hidden)]
+pub mod durable;
 mod error;
 mod event_time;
 pub mod executor;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rhea_core::Result;
 use rhea_core::config::{
-    Config, Delivery, Limits, Links, Machine, Mqtt, Rtt, Security, Strategies, WhenFull,
+    Config, Delivery, Limits, Links, Machine, Mqtt, Overflow, Rtt, Security, Strategies, WhenFull,
 };
 
 use super::tree::Value;
@@ -155,18 +155,23 @@ fn address(value: &Value) -> Result<String> {
     Ok(address)
 }
 
+const WHEN_FULL: &[(&str, WhenFull)] = &[
+    ("block", WhenFull::Block),
+    ("drop_oldest", WhenFull::DropOldest),
+    ("drop_newest", WhenFull::DropNewest),
+];
+
 fn links(table: &Value, links: &mut Links) -> Result<()> {
-    const DELIVERIES: &[(&str, Delivery)] =
-        &[("reliable", Delivery::Reliable), ("latest", Delivery::Latest)];
-    const WHEN_FULL: &[(&str, WhenFull)] = &[
-        ("block", WhenFull::Block),
-        ("drop_oldest", WhenFull::DropOldest),
-        ("drop_newest", WhenFull::DropNewest),
+    const DELIVERIES: &[(&str, Delivery)] = &[
+        ("reliable", Delivery::Reliable),
+        ("durable", Delivery::Durable),
+        ("latest", Delivery::Latest),
     ];
     keys!(table, |value| {
         "delivery" => links.delivery = choice(value, "delivery", DELIVERIES)?,
-        "failover" => refuse_failover(value)?,
-        "max_backlog" => links.max_backlog = value.bytes()?,
+        "failover" => links.failover = value.flag()?,
+        "max_backlog" => (links.max_backlog, links.max_durable_backlog) = (value.bytes()?, value.bytes()? as u64),
+        "from" => links.from = overflows(value)?,
         "when_full" => links.when_full = choice(value, "rule", WHEN_FULL)?,
         "max_age" => links.max_age = value.period()?,
         "max_item" => links.max_item = value.bytes()?,
@@ -176,12 +181,16 @@ fn links(table: &Value, links: &mut Links) -> Result<()> {
     Ok(())
 }
 
-fn refuse_failover(value: &Value) -> Result<()> {
-    if value.flag()? {
-        let cause = "`failover` needs durable delivery, which this version does not have";
-        return Err(value.fault(cause, "set `failover = false`"));
-    }
-    Ok(())
+fn overflows(tables: &Value) -> Result<std::collections::BTreeMap<String, Overflow>> {
+    let overflows = tables.entries()?.iter().map(|(node, table)| {
+        let mut overflow = Overflow::default();
+        keys!(table, |value| {
+            "max_backlog" => overflow.max_backlog = Some(value.bytes()? as u64),
+            "when_full" => overflow.when_full = Some(choice(value, "rule", WHEN_FULL)?),
+        });
+        Ok((node.clone(), overflow))
+    });
+    overflows.collect()
 }
 
 fn limits(table: &Value, limits: &mut Limits) -> Result<()> {

@@ -39,9 +39,8 @@ impl Reach {
         }
 
         // The default asks for it on both sides of a `buffer`, which loses nothing.
-        let begins_at = |id: NodeId| {
-            graph[id].traits.sheds || (graph[id].traits.absorbs && !is_default)
-        };
+        let begins_at =
+            |id: NodeId| graph[id].traits.sheds || (graph[id].traits.absorbs && !is_default);
         let sets = graph.inseparable();
         let mut set_of = vec![&[][..]; graph.id_bound()];
         sets.iter().for_each(|set| set.iter().for_each(|id| set_of[id.index()] = set));

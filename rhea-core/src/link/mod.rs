@@ -48,7 +48,7 @@ impl Terms {
         Self {
             id,
             class: match delivery {
-                Delivery::Reliable => Class::Reliable,
+                Delivery::Reliable | Delivery::Durable => Class::Reliable,
                 Delivery::Latest => Class::Latest,
             },
             max_backlog: links.max_backlog,

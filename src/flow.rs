@@ -39,7 +39,7 @@ impl Flow {
     pub fn new(name: impl Into<String>, sinks: impl IntoIterator<Item = Terminal>) -> Self {
         Self {
             name: name.into(),
-            version: String::new(),
+            version: std::env::var(crate::control::VERSION_VARIABLE).unwrap_or_default(),
             sinks: sinks.into_iter().collect(),
             args: Args::from_env(),
             config: None,
@@ -49,7 +49,8 @@ impl Flow {
     }
 
     /// Sets the program's version. Nothing can see inside a closure, so change this when one
-    /// changes: machines of different versions refuse to work together.
+    /// changes: machines of different versions refuse to work together. Without it the version is
+    /// `RHEA_VERSION`, which `rhea deploy` and `rhea run` derive from the binaries.
     pub fn version(self, version: impl Into<String>) -> Self {
         Self { version: version.into(), ..self }
     }

@@ -13,6 +13,8 @@
 
 mod args;
 pub mod config;
+#[doc(hidden)]
+pub mod control;
 mod flow;
 mod leave;
 mod registry;

@@ -41,6 +41,8 @@ impl Reader<'_> {
             "mqtt" => self.mqtt(value, &mut config.mqtt)?,
             "security" => self.security(value, &mut config.security)?,
             "limits" => limits(value, &mut config.limits)?,
+            // Read in `deployment`.
+            "deploy" => _ = value,
             "rtt" => config.rtt = rtts(value, &config)?,
         });
         let mut names = config.machines.keys().map(String::as_str);
@@ -109,6 +111,16 @@ impl Reader<'_> {
             "evaluation" => machine.evaluation = Some(self.strategy(value, Kind::Evaluation)?),
             "state_dir" => machine.state_dir = Some(self.path(value)?),
             "metered" => machine.metered = Some(value.positive()?),
+            // Read in `deployment`.
+            "ssh" => _ = value,
+            "dir" => _ = value,
+            "target" => _ = value,
+            "program" => _ = value,
+            "args" => _ = value,
+            "env" => _ = value,
+            "files" => _ = value,
+            "wrapper" => _ = value,
+            "service" => _ = value,
         });
         Ok(machine)
     }

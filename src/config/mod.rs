@@ -1,5 +1,7 @@
 //! The settings of a flow, and how they are read from `rhea.toml` and `RHEA__*` variables.
 
+#[doc(hidden)]
+pub mod deployment;
 mod keys;
 #[cfg(test)]
 mod tests;
@@ -70,5 +72,7 @@ fn read(
             root.set_from_variable(&name, path, &value)?;
         }
     }
-    keys::Reader { directory: file.parent().unwrap_or(Path::new("")), registry }.config(&root)
+    let directory = file.parent().unwrap_or(Path::new(""));
+    deployment::Deployment::read(&root, directory)?;
+    keys::Reader { directory, registry }.config(&root)
 }

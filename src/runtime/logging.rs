@@ -16,7 +16,7 @@ pub(super) fn install() {
     let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let _ = tracing_subscriber::fmt()
         .with_env_filter(filter)
-        .with_writer(std::io::stderr)
+        .with_writer(crate::control::log_writer)
         .with_ansi(colour)
         .with_target(false)
         .log_internal_errors(false)

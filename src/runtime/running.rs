@@ -54,7 +54,9 @@ impl Running {
             Ok(Launched { control, finished }) => {
                 let handle = FlowHandle { control, started };
                 let watched = handle.clone();
+                let socket = crate::control::serve(&flow, &handle);
                 let outcome = runtime.spawn(async move {
+                    let _open = socket;
                     let failure = finished.await.err();
                     conclude(watched.status(), failure, report.as_ref())
                 });

@@ -20,6 +20,8 @@ pub struct Config {
     pub mqtt: Mqtt,
     /// Every machine, by name.
     pub machines: BTreeMap<String, Machine>,
+    /// The tables with `template = true`. They are no machines, only patterns for those that join.
+    pub templates: BTreeMap<String, Machine>,
     /// Round-trip times to assume until they are measured.
     pub rtt: Vec<Rtt>,
     /// Certificates, or the explicit choice to do without.
@@ -43,6 +45,7 @@ impl Default for Config {
             links: Links::default(),
             mqtt: Mqtt::default(),
             machines: BTreeMap::from([(Self::ONLY_MACHINE.into(), machine)]),
+            templates: BTreeMap::new(),
             rtt: Vec::new(),
             security: Security::default(),
             limits: Limits::default(),
@@ -209,6 +212,8 @@ pub struct Machine {
     pub state_dir: Option<PathBuf>,
     /// How many times dearer a byte is on its links than on an ordinary one.
     pub metered: Option<f64>,
+    /// For a machine that the file does not list: the table that it joined as.
+    pub like: Option<String>,
 }
 
 impl Machine {
@@ -266,6 +271,8 @@ pub struct Limits {
     pub max_held: usize,
     /// The most inner streams that one node runs at once.
     pub max_inner_streams: usize,
+    /// The most machines that may join a flow, beside those that the file lists.
+    pub max_machines: usize,
     /// How long a stop may take to deliver what was emitted.
     pub stop_deadline: Duration,
 }
@@ -280,6 +287,7 @@ impl Default for Limits {
             max_keys: 1_000_000,
             max_held: 10_000_000,
             max_inner_streams: 100_000,
+            max_machines: 1000,
             stop_deadline: Duration::from_secs(10),
         }
     }

@@ -32,12 +32,14 @@ use slot::{Phase, Slot};
 use wire::{Side, Wire};
 
 use crate::config::{Config, Limits, Links, Mqtt};
-use crate::{Clock, Error, Moment};
+use crate::{Clock, Error, MachineName, Moment};
 
 /// What every executor of a machine shares.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Environment {
+    /// The machine's name.
+    pub machine: MachineName,
     /// The machine's clock.
     pub clock: Arc<dyn Clock>,
     /// The caps on what may grow.
@@ -57,6 +59,7 @@ impl Environment {
     /// The environment that `config` describes.
     pub fn new(clock: Arc<dyn Clock>, config: &Config) -> Self {
         Self {
+            machine: config.coordinator.as_str().into(),
             clock,
             limits: config.limits.clone(),
             links: config.links.clone(),

@@ -12,7 +12,7 @@ impl FlowGraph {
         if self.order().len() < self.len() {
             return Err(Error::new("the graph has a cycle that no `feedback` closes"));
         }
-        Ok(())
+        self.check_copies()
     }
 
     fn check_node(&self, id: NodeId) -> Result<()> {

@@ -31,6 +31,7 @@ impl Fingerprint {
             let wiring: Vec<_> = inputs
                 .chain(demands.machine.iter().map(|machine| format!("on {machine}")))
                 .chain(demands.skills.iter().map(|skill| format!("needs {skill}")))
+                .chain(demands.each.iter().map(|skill| format!("on each {skill}")))
                 .chain(demands.delivery.map(|delivery| format!("delivery {delivery:?}")))
                 .chain(demands.group.map(|group| format!("together {group}")))
                 .collect();

@@ -80,6 +80,8 @@ pub struct Constraints {
     pub machine: Option<String>,
     /// The skills that its machine must offer.
     pub skills: BTreeSet<String>,
+    /// It runs once on every machine that offers this skill.
+    pub each: Option<String>,
     /// The promise of its outgoing edges.
     pub delivery: Option<Delivery>,
     /// Nodes with the same group stay in one fragment.

@@ -10,10 +10,15 @@ pub struct Resources(Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>);
 impl Resources {
     /// The value of type `R`, which is made when first asked for.
     pub fn get<R: Any + Default + Send + Sync>(&self) -> Arc<R> {
+        self.get_or_make(R::default)
+    }
+
+    /// The same for a type that has no default.
+    pub(crate) fn get_or_make<R: Any + Send + Sync>(&self, make: impl FnOnce() -> R) -> Arc<R> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let found = all.iter().find_map(|resource| resource.clone().downcast().ok());
         found.unwrap_or_else(|| {
-            let made = Arc::<R>::default();
+            let made = Arc::new(make());
             all.push(made.clone());
             made
         })

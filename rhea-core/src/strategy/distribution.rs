@@ -97,6 +97,8 @@ pub struct Job {
     pub evaluations: BTreeMap<String, Arc<dyn Evaluation>>,
     /// The time.
     pub clock: Arc<dyn Clock>,
+    /// What the nodes of one machine share, with each other and with the machine.
+    pub(crate) resources: crate::executor::Resources,
     /// Where huge messages are encoded and decoded, if not in place.
     pub(crate) offload: Option<crate::cluster::Offload>,
 }
@@ -122,6 +124,7 @@ impl Job {
             codec: Codec::MessagePack,
             evaluations: BTreeMap::new(),
             clock,
+            resources: Default::default(),
             offload: None,
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::grid::Grid;
 use crate::time::readable;
-use crate::{Error, Result, hours};
+use crate::{Error, Result, Timestamp, hours};
 
 /// Item times span under 600 years.
 const LONGEST: Duration = hours(24 * 365 * 200);
@@ -75,7 +75,23 @@ impl Window {
         Grid { size, slide, offset: self.offset }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    /// The start and end of each window that holds `time`. Only tumbling and sliding ones have any.
+    pub(crate) fn around(&self, time: Timestamp) -> impl Iterator<Item = (Timestamp, Timestamp)> {
+        let (size, slide, first) = match self.kind {
+            Kind::Time { size, slide } => (size, slide, self.grid(size, slide).pane_of(time).due),
+            _ => (Duration::ZERO, Duration::ZERO, None),
+        };
+        std::iter::successors(first, move |&end| Some(end + slide).filter(|next| *next > end))
+            .map(move |end| (end - size, end))
+            .take_while(move |(start, _)| *start <= time)
+    }
+
+    /// Whether its bounds follow from the time alone, so that machines agree on them.
+    pub(crate) fn is_fixed(&self) -> bool {
+        matches!(self.kind, Kind::Time { .. })
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
         let refuse = |cause: &str, help: &str| {
             Err(Error::new(format!("the window `{self}` {cause}")).help(help))
         };

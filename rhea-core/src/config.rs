@@ -26,6 +26,8 @@ pub struct Config {
     pub rtt: Vec<Rtt>,
     /// Certificates, or the explicit choice to do without.
     pub security: Security,
+    /// How long the machines of a pool wait for each other.
+    pub pool: PoolTimes,
     /// Caps on whatever can grow.
     pub limits: Limits,
 }
@@ -48,6 +50,7 @@ impl Default for Config {
             templates: BTreeMap::new(),
             rtt: Vec::new(),
             security: Security::default(),
+            pool: PoolTimes::default(),
             limits: Limits::default(),
         }
     }
@@ -200,6 +203,8 @@ impl Default for Mqtt {
 pub struct Machine {
     /// Where it listens, as `HOST:PORT`. A machine without one dials out.
     pub address: Option<String>,
+    /// Where the other machines of its pool reach it, as `HOST:PORT` over TCP.
+    pub pool_address: Option<String>,
     /// What it offers to nodes that need something.
     pub skills: Vec<String>,
     /// How many threads its fragments may use.
@@ -251,6 +256,22 @@ pub struct Security {
     pub certs: Option<PathBuf>,
     /// Allows plain text off loopback.
     pub insecure: bool,
+}
+
+/// The `[pool]` table.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PoolTimes {
+    /// How long a machine that has the plan waits for the others before the run fails.
+    pub meet_within: Duration,
+    /// How long one may be silent before the run fails.
+    pub lost_after: Duration,
+}
+
+impl Default for PoolTimes {
+    fn default() -> Self {
+        Self { meet_within: Duration::from_secs(60), lost_after: Duration::from_secs(5) }
+    }
 }
 
 /// The `[limits]` table.

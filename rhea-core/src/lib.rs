@@ -21,6 +21,8 @@ mod link;
 pub mod operator;
 pub mod ops;
 pub mod plan;
+#[doc(hidden)]
+pub mod pool;
 pub mod share;
 pub mod state;
 pub mod status;

@@ -1,5 +1,7 @@
 //! One machine's share of a plan: its fragments, and the ends of its links.
 
+mod seated;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,12 +9,15 @@ use std::task::Waker;
 
 use bytes::Bytes;
 use futures::task::AtomicWaker;
+#[doc(hidden)]
+pub use seated::{Bidding, Line};
 
 use crate::batch::ItemType;
 use crate::config::Delivery;
 use crate::executor::{Blueprint, Environment, Executor, Lookout, Notes, Pipe, Step};
 use crate::graph::{Edge, FlowGraph, NodeId};
 use crate::plan::Plan;
+use crate::pool::Seat;
 use crate::status::{Counters, NodeStatus, Subject};
 use crate::{Clock, Error, Moment, Result};
 
@@ -79,6 +84,7 @@ impl Share {
             members.entry(plan.assignments[&id].fragment).or_default().insert(id);
             nodes.push((id, graph[id].op, blueprint.counters(id)));
         }
+        let seats = Seat::all((graph, plan), machine, environment, &mut blueprint, &mut members)?;
         let executors = members.values().map(|members| {
             let executor = blueprint.executor(members);
             let own = nodes.iter().filter(|(id, ..)| members.contains(id));
@@ -94,6 +100,7 @@ impl Share {
             clock: environment.clock.clone(),
             stopping: AtomicBool::new(false),
             aborted: AtomicBool::new(false),
+            is_asked_to_stop: AtomicBool::new(false),
             wakers: members.iter().map(|_| AtomicWaker::new()).collect(),
             outcome: Mutex::new(Outcome { running: members.len(), error: None }),
             watcher: AtomicWaker::new(),
@@ -104,6 +111,7 @@ impl Share {
                 lookout: environment.is_watched.then_some(lookout),
                 clock: environment.clock.clone(),
                 handle: handle.clone(),
+                seat: members.keys().nth(number).and_then(|key| seats.get(key)).cloned(),
                 number,
                 done: false,
             });
@@ -148,6 +156,7 @@ struct Shared {
     clock: Arc<dyn Clock>,
     stopping: AtomicBool,
     aborted: AtomicBool,
+    is_asked_to_stop: AtomicBool,
     /// By fragment.
     wakers: Vec<AtomicWaker>,
     outcome: Mutex<Outcome>,
@@ -195,6 +204,7 @@ impl ShareHandle {
         let mut read: Vec<_> = read.collect();
         let mut by_id = nodes.iter().map(|(id, ..)| *id).zip(&mut read).collect();
         notes.iter().for_each(|notes| notes.annotate(clock.now(), |id| &names[&id], &mut by_id));
+        nodes.iter().zip(&mut read).for_each(|((.., counters), node)| counters.add_workers(node));
         read
     }
 
@@ -226,6 +236,7 @@ pub struct Fragment {
     lookout: Option<Lookout>,
     clock: Arc<dyn Clock>,
     handle: ShareHandle,
+    seat: Option<Seat>,
     number: usize,
     done: bool,
 }

@@ -101,6 +101,19 @@ pub struct NodeStatus {
     pub awaits_time: bool,
     /// The input whose time has stood still for two seconds, behind that of another.
     pub behind: Option<String>,
+    /// Where it runs on a pool, each worker's share of it. `machine` is then the pool's head.
+    pub workers: Vec<WorkerStatus>,
+}
+
+/// What one worker of a pool has done of a node's work.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct WorkerStatus {
+    /// The machine that it is on.
+    pub machine: String,
+    /// Items that it took in.
+    pub items_in: u64,
 }
 
 /// The counters of one link.

@@ -40,6 +40,10 @@ impl Reader<'_> {
             "links" => links(value, &mut config.links)?,
             "mqtt" => self.mqtt(value, &mut config.mqtt)?,
             "security" => self.security(value, &mut config.security)?,
+            "pool" => keys!(value, |value| {
+                "meet_within" => config.pool.meet_within = value.period()?,
+                "lost_after" => config.pool.lost_after = value.period()?,
+            }),
             "limits" => limits(value, &mut config.limits)?,
             // Read in `deployment`.
             "deploy" => _ = value,
@@ -105,6 +109,7 @@ impl Reader<'_> {
         let mut machine = Machine::default();
         keys!(table, |value| {
             "address" => machine.address = Some(address(value)?),
+            "pool_address" => machine.pool_address = Some(address(value)?),
             "skills" => machine.skills = each(value, Value::text)?,
             "threads" => machine.threads = Some(value.count()?),
             "cpu" => machine.cpu = Some(value.positive()?),

@@ -11,6 +11,7 @@ use super::Matcher;
 use crate::batch::Batch;
 use crate::keyed::Entry;
 use crate::operator::Context;
+use crate::pool::Router;
 use crate::state::{Agenda, KeyedState, State};
 use crate::time::readable;
 use crate::{Data, Error, Key, Keyed, Result, Stream, Timestamp};
@@ -138,6 +139,7 @@ impl<K: Key, L: Data> Keyed<K, L> {
             unpaired: 0,
         });
         let node = node
+            .per_key_of([Router::of::<K, L>(), Router::of::<K, R>()])
             .params(within)
             .refuse_if(
                 within.lower > within.upper,

@@ -99,7 +99,7 @@ impl<K: Key, T: Data> Keyed<K, T> {
                 Box::new(PerKey::new(Stamper::new(times_of.clone(), rules), time_to_live))
             })
         });
-        let mut node = setup.into_node();
+        let mut node = setup.into_node().per_key();
         node.params.insert_str(0, "per key, ");
         node.outputs.push(Entry::<K, T>::with_ticks());
         let entries = self.entries.then(node.output::<T>().output::<T>());

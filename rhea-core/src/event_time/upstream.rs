@@ -8,7 +8,7 @@ use crate::graph::Port;
 pub(super) struct Lateness(pub Duration);
 
 /// Operators that emit at once, in order, with the time of the item in hand.
-const KEEP_ORDER: [&str; 12] = [
+const KEEP_ORDER: [&str; 13] = [
     "distinct",
     "distinct_until_changed",
     "enumerate",
@@ -19,6 +19,7 @@ const KEEP_ORDER: [&str; 12] = [
     "key_by",
     "map",
     "pairwise",
+    "partitioned",
     "scan",
     "try_map",
 ];

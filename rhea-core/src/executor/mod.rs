@@ -53,6 +53,8 @@ pub struct Environment {
     /// Whether items are counted and waits noted. Only the benchmark of that cost turns it off.
     #[doc(hidden)]
     pub is_watched: bool,
+    /// Set where a stretch of the flow may run on a pool.
+    pub(crate) pooling: Option<Arc<crate::pool::Pooling>>,
 }
 
 impl Environment {
@@ -66,6 +68,7 @@ impl Environment {
             mqtt: config.mqtt.clone(),
             resources: Resources::default(),
             is_watched: true,
+            pooling: None,
         }
     }
 }

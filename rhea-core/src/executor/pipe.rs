@@ -36,6 +36,8 @@ pub struct Pipe(Arc<Mutex<Shared>>);
 
 struct Shared {
     queue: Queue,
+    /// How many batches it holds.
+    depth: usize,
     demand: Demand,
     sender: Option<Waker>,
     sender_wants_room: bool,
@@ -62,8 +64,14 @@ impl Pipe {
     pub fn new(limits: &Limits, demand: Demand, latest: bool) -> Self {
         let queue =
             Queue::new(Load { items: limits.batch_items, bytes: limits.batch_bytes }, latest);
-        let shared =
-            Shared { queue, demand, sender: None, sender_wants_room: false, receiver: None };
+        let shared = Shared {
+            queue,
+            depth: BATCHES,
+            demand,
+            sender: None,
+            sender_wants_room: false,
+            receiver: None,
+        };
         Self(Arc::new(Mutex::new(shared)))
     }
 
@@ -82,7 +90,7 @@ impl Pipe {
     pub fn has_room(&self, waker: &Waker) -> bool {
         let mut shared = self.lock();
         register(&mut shared.sender, waker);
-        shared.sender_wants_room = !shared.queue.has_room(BATCHES);
+        shared.sender_wants_room = !shared.queue.has_room(shared.depth);
         !shared.sender_wants_room
     }
 
@@ -111,7 +119,7 @@ impl Pipe {
             register(&mut shared.receiver, waker);
         }
         // Waking at half full lets the producer send several batches for one switch of threads.
-        if shared.sender_wants_room && shared.queue.has_room(BATCHES / 2) {
+        if shared.sender_wants_room && shared.queue.has_room(shared.depth / 2) {
             shared.sender_wants_room = false;
             let sender = shared.sender.clone();
             unlock_and_wake(shared, sender);
@@ -131,6 +139,11 @@ impl Pipe {
         let sender = shared.sender.clone();
         unlock_and_wake(shared, sender);
         if demand == Demand::Stopped { discarded } else { 0 }
+    }
+
+    /// For the consumer: lets it hold this many batches, if that is more than usual.
+    pub(crate) fn set_depth(&self, batches: usize) {
+        self.lock().depth = batches.max(BATCHES);
     }
 
     /// How many items wait in it.

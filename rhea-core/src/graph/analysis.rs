@@ -161,8 +161,8 @@ fn bridges(graph: &FlowGraph) -> BTreeSet<Edge> {
 }
 
 impl FlowGraph {
-    /// The nodes in sets that must each stay in one fragment: a directed cycle, a `together`
-    /// stretch, a `retry` with its upstream, or else a node alone.
+    /// The nodes in sets that must each stay in one fragment: a directed cycle, a `together` or
+    /// `partitioned` stretch, a `retry` with its upstream, or else a node alone.
     pub fn inseparable(&self) -> Vec<Vec<NodeId>> {
         let mut sets = UnionFind::new(self.id_bound());
         let mut groups = std::collections::BTreeMap::new();
@@ -182,6 +182,9 @@ impl FlowGraph {
             for other in bound {
                 sets.union(id.index(), other.index());
             }
+        }
+        for stretch in crate::pool::Stretch::all(self) {
+            stretch.nodes.iter().for_each(|id| _ = sets.union(stretch.start.index(), id.index()));
         }
         let mut members = vec![Vec::new(); self.id_bound()];
         self.ids().for_each(|id| members[sets.find_mut(id.index())].push(id));

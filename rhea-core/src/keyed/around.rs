@@ -9,6 +9,7 @@ use super::{Entry, Keyed};
 use crate::batch::Batch;
 use crate::graph::Node;
 use crate::operator::{Context, RawOperator};
+use crate::pool::Router;
 use crate::state::{Backlog, State};
 use crate::time::readable;
 use crate::{Data, Error, Key, Moment, Progress, Result, Stream};
@@ -90,6 +91,7 @@ impl<K: Key, T: Data> Keyed<K, T> {
             ended: [false; 2],
         });
         let node = node.params(format!("{} before, {} after", readable(before), readable(after)));
+        let node = node.per_key_of([Router::of::<K, T>(), Router::of::<K, C>()]);
         Stream::from_node(node, vec![self.port().clone(), triggers.port().clone()])
     }
 }

@@ -199,6 +199,6 @@ impl<K: Key, T: Data> Keyed<K, T> {
             node.outputs.push(Entry::<K, U>::with_ticks());
         }
         let Self { key_lateness, time_to_live, .. } = *self;
-        Keyed { entries: self.entries.then(node), key_lateness, time_to_live }
+        Keyed { entries: self.entries.then(node.per_key()), key_lateness, time_to_live }
     }
 }

@@ -97,6 +97,8 @@ impl<K: Key, T: Data> Keyed<K, T> {
         silent: fn(K) -> U,
         back: Option<fn(K) -> U>,
     ) -> Stream<U> {
+        // Every worker of a pool would miss the expected keys that the others have.
+        let is_per_key = expected.is_empty();
         let expected = copies_of(expected);
         let remembered = if back.is_some() { self.time_to_live } else { Some(Duration::ZERO) };
         let node = Stream::node_of(op, move || Watch::<K, T, U> {
@@ -109,7 +111,7 @@ impl<K: Key, T: Data> Keyed<K, T> {
             checks: Timers::new(),
             item: PhantomData,
         });
-        self.entries.then(with_period(node, quiet))
+        self.entries.then(with_period(if is_per_key { node.per_key() } else { node }, quiet))
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Counters {
     pub(crate) late: Counter,
     pub(crate) rejected: Counter,
     pub(crate) showcase: Showcase,
+    /// On a pool's head: what each worker has last told of the node.
+    pub(crate) workers: std::sync::Mutex<Vec<NodeStatus>>,
     /// Whether the node's thread is in its code now.
     is_inside: AtomicBool,
     /// Whether only losses are counted, so that a benchmark can tell what the rest costs.

@@ -167,7 +167,7 @@ fn driven<W: Assigner>(
 /// A window's node, which wants arrival time to advance by `step`.
 #[track_caller]
 fn node(factory: Factory, step: Duration) -> Node {
-    Node::from_factory("window", factory).with(|traits| traits.reads_time = Some(step))
+    Node::from_factory("window", factory).per_key().with(|traits| traits.reads_time = Some(step))
 }
 
 impl<K, A, T> WindowStream<K, A, T> {

@@ -1,0 +1,55 @@
+//! Which worker gets which key.
+
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use smallvec::SmallVec;
+
+use crate::batch::Batch;
+use crate::keyed::Entry;
+use crate::{Data, Key};
+
+/// Parts batches of one type of entry by key. Only a pool's head does so, which is why the hash
+/// need not be the same on other platforms.
+#[derive(Clone, Copy)]
+pub(crate) struct Router(fn(&mut Batch, &mut [Batch]));
+
+impl Router {
+    pub fn of<K: Key, T: Data>() -> Self {
+        Self(route::<K, T>)
+    }
+
+    /// Moves each entry of `batch`, with its time, to the end of its key's part.
+    pub fn route(self, batch: &mut Batch, parts: &mut [Batch]) {
+        match parts {
+            [only] => only.append(batch),
+            _ => self.0(batch, parts),
+        }
+    }
+}
+
+fn route<K: Key, T: Data>(batch: &mut Batch, parts: &mut [Batch]) {
+    let count = parts.len() as u64;
+    let part_of = |entry: &Entry<K, T>| {
+        (((FixedState::default().hash_one(entry.key()) >> 32) * count) >> 32) as usize
+    };
+    let (entries, times) = batch.parts::<Entry<K, T>>();
+    // A fair share and a margin, so that a part seldom has to grow.
+    let room = |len: usize| (len / parts.len() + len / 8).min(len);
+    let (entry_room, time_room) = (room(entries.len()), room(times.len()));
+    let mut parts: SmallVec<[_; 16]> = parts.iter_mut().map(Batch::parts::<Entry<K, T>>).collect();
+    let parts = &mut parts[..];
+    for (entries, times) in parts.iter_mut() {
+        entries.reserve(entry_room);
+        times.reserve(time_room);
+    }
+    if times.is_empty() {
+        entries.drain(..).for_each(|entry| parts[part_of(&entry)].0.push(entry));
+        return;
+    }
+    for (entry, time) in entries.drain(..).zip(times.drain(..)) {
+        let (entries, times) = &mut parts[part_of(&entry)];
+        entries.push(entry);
+        times.push(time);
+    }
+}

@@ -1,0 +1,81 @@
+//! A fragment that an evaluation runs on a pool, in place of calling [`Fragment::run`].
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::task::Waker;
+
+use super::{Fragment, ShareHandle};
+use crate::Error;
+use crate::pool::Seat;
+
+/// What a machine asks of its fragments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Bidding {
+    /// Go on.
+    Run,
+    /// Deliver what has been emitted, and end.
+    Stop,
+    /// Give up at once.
+    Abort,
+}
+
+/// A pool's line to its machine, for use from any thread.
+#[derive(Clone)]
+pub struct Line {
+    handle: ShareHandle,
+    fragment: usize,
+}
+
+impl Line {
+    /// What the machine asks. The last `waker` given is woken when that changes.
+    pub fn bidding(&self, waker: &Waker) -> Bidding {
+        let shared = &self.handle.0;
+        shared.wakers[self.fragment].register(waker);
+        match (shared.aborted.load(SeqCst), shared.stopping.load(SeqCst)) {
+            (true, _) => Bidding::Abort,
+            (false, true) => Bidding::Stop,
+            (false, false) => Bidding::Run,
+        }
+    }
+
+    /// Has the machine stop, since another of the pool does.
+    pub fn ask_to_stop(&self) {
+        if !self.handle.0.is_asked_to_stop.swap(true, SeqCst) {
+            self.handle.0.watcher.wake();
+        }
+    }
+}
+
+impl ShareHandle {
+    /// Whether a pool wants the whole machine stopped.
+    pub(crate) fn is_asked_to_stop(&self) -> bool {
+        self.0.is_asked_to_stop.load(SeqCst)
+    }
+}
+
+#[doc(hidden)]
+impl Fragment {
+    /// Its seat, if it is this machine's part of a pool. It may be run as any other all the same,
+    /// provided that it is on every machine of the pool.
+    pub fn seat(&self) -> Option<(Seat, Line)> {
+        let line = Line { handle: self.handle.clone(), fragment: self.number };
+        self.seat.clone().map(|seat| (seat, line))
+    }
+
+    /// The pool has handed on all that its workers emitted, and they have ended.
+    pub fn adjourn(mut self) {
+        self.mark_done();
+    }
+
+    /// The pool cannot go on, which fails the run.
+    pub fn break_up(mut self, error: Error) {
+        let error = self.seat.iter().fold(error, |error, seat| seat.break_up(error));
+        self.handle.fail(&error);
+        self.mark_done();
+    }
+
+    /// The flow was stopped before the pool had met. What waits for it counts as dropped.
+    pub fn call_off(mut self) {
+        self.executor.abort();
+        self.mark_done();
+    }
+}

@@ -28,6 +28,8 @@ pub struct Config {
     pub security: Security,
     /// How long the machines of a pool wait for each other.
     pub pool: PoolTimes,
+    /// How variables are replicated.
+    pub replication: Replication,
     /// Caps on whatever can grow.
     pub limits: Limits,
 }
@@ -51,6 +53,7 @@ impl Default for Config {
             rtt: Vec::new(),
             security: Security::default(),
             pool: PoolTimes::default(),
+            replication: Replication::default(),
             limits: Limits::default(),
         }
     }
@@ -271,6 +274,24 @@ pub struct PoolTimes {
 impl Default for PoolTimes {
     fn default() -> Self {
         Self { meet_within: Duration::from_secs(60), lost_after: Duration::from_secs(5) }
+    }
+}
+
+/// The `[replication]` table.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Replication {
+    /// Flows that name the same one share their variables. Without it a flow shares with none.
+    pub namespace: Option<String>,
+    /// Machines of the namespace's other flows, each with its address if it has one.
+    pub peers: BTreeMap<String, Option<String>>,
+    /// How often a machine sends what has changed.
+    pub round: Duration,
+}
+
+impl Default for Replication {
+    fn default() -> Self {
+        Self { namespace: None, peers: BTreeMap::new(), round: Duration::from_millis(200) }
     }
 }
 

@@ -47,6 +47,7 @@ impl Reader<'_> {
             "limits" => limits(value, &mut config.limits)?,
             // Read in `deployment`.
             "deploy" => _ = value,
+            "replication" => replication(value, &mut config)?,
             "rtt" => config.rtt = rtts(value, &config)?,
         });
         let mut names = config.machines.keys().map(String::as_str);
@@ -220,6 +221,27 @@ fn limits(table: &Value, limits: &mut Limits) -> Result<()> {
         "max_held" => limits.max_held = value.count()?,
         "max_inner_streams" => limits.max_inner_streams = value.count()?,
         "stop_deadline" => limits.stop_deadline = value.period()?,
+    });
+    Ok(())
+}
+
+fn replication(table: &Value, config: &mut Config) -> Result<()> {
+    let Config { replication, machines, .. } = config;
+    keys!(table, |value| {
+        "namespace" => replication.namespace = Some(value.text()?),
+        "round" => replication.round = value.period()?,
+        "peers" => for (name, peer) in value.entries()? {
+            if replication.namespace.is_none() {
+                let help = "add `namespace = \"...\"` under [replication], in both flows";
+                return Err(peer.fault("a peer in another flow needs a namespace", help));
+            }
+            if machines.contains_key(name) {
+                let help = "give each machine of a namespace a name of its own";
+                return Err(peer.fault(format!("`{name}` is a machine of this flow too"), help));
+            }
+            let place = replication.peers.entry(name.clone()).or_default();
+            keys!(peer, |value| { "address" => *place = Some(address(value)?), });
+        },
     });
     Ok(())
 }

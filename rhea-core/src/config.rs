@@ -311,6 +311,8 @@ pub struct Limits {
     pub max_keys: usize,
     /// The most items or open windows that one node holds.
     pub max_held: usize,
+    /// The most partial matches of one pattern, over all its keys.
+    pub max_partial_matches: usize,
     /// The most inner streams that one node runs at once.
     pub max_inner_streams: usize,
     /// The most machines that may join a flow, beside those that the file lists.
@@ -328,6 +330,7 @@ impl Default for Limits {
             max_queue_bytes: 256 << 20,
             max_keys: 1_000_000,
             max_held: 10_000_000,
+            max_partial_matches: 1_000_000,
             max_inner_streams: 100_000,
             max_machines: 1000,
             stop_deadline: Duration::from_secs(10),

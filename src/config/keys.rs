@@ -219,6 +219,7 @@ fn limits(table: &Value, limits: &mut Limits) -> Result<()> {
         "max_queue_bytes" => limits.max_queue_bytes = value.bytes()?,
         "max_keys" => limits.max_keys = value.count()?,
         "max_held" => limits.max_held = value.count()?,
+        "max_partial_matches" => limits.max_partial_matches = value.count()?,
         "max_inner_streams" => limits.max_inner_streams = value.count()?,
         "stop_deadline" => limits.stop_deadline = value.period()?,
     });

@@ -43,15 +43,31 @@ pub struct Args {
     /// Place nodes by the traffic that an earlier --report measured
     #[arg(long, value_name = "FILE")]
     pub plan_from: Option<PathBuf>,
+
+    /// Serve the dashboard, /status and /metrics [default address: 127.0.0.1:7878]
+    #[arg(long, value_name = "ADDRESS", env = "RHEA_UI", num_args = 0..=1, require_equals = true, default_missing_value = "127.0.0.1:7878")]
+    pub ui: Option<String>,
+
+    /// The token that the dashboard asks for [default: the variable RHEA_UI_TOKEN]
+    #[arg(long, value_name = "FILE", env = "RHEA_UI_TOKEN_FILE")]
+    pub ui_token_file: Option<PathBuf>,
+
+    /// How logs are written; RUST_LOG sets their level [default: text]
+    #[arg(long, value_name = "FORMAT", env = "RHEA_LOG_FORMAT")]
+    pub log_format: Option<LogFormat>,
 }
 
 impl Args {
-    /// No flags, but the variables `RHEA_CONFIG` and `RHEA_MACHINE`.
+    /// No flags, but the `RHEA_*` variables that stand for them.
     pub fn from_env() -> Self {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         Self {
             config: variable("RHEA_CONFIG").map(PathBuf::from),
             machine: variable("RHEA_MACHINE").map(|name| name.to_string_lossy().into()),
+            ui: variable("RHEA_UI").map(|address| address.to_string_lossy().into()),
+            ui_token_file: variable("RHEA_UI_TOKEN_FILE").map(PathBuf::from),
+            log_format: variable("RHEA_LOG_FORMAT")
+                .and_then(|format| clap::ValueEnum::from_str(format.to_str()?, true).ok()),
             ..Self::default()
         }
     }
@@ -69,4 +85,14 @@ pub enum ExplainFormat {
     Dot,
     /// For Markdown pages
     Mermaid,
+}
+
+/// How logs are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum LogFormat {
+    /// For people
+    Text,
+    /// One JSON object a line
+    Json,
 }

@@ -97,7 +97,8 @@ impl Flow {
     /// [`run`](Self::run) as the last line of `main`: it prints any error, and returns the exit
     /// code, which is 0 on success, 1 if the flow failed, and 2 for a wrong configuration or plan.
     pub fn main(self) -> ExitCode {
-        self.run().map_or_else(|error| error.report(), |_| ExitCode::SUCCESS)
+        let format = self.args.log_format;
+        self.run().map_or_else(|error| error.report_as(format), |_| ExitCode::SUCCESS)
     }
 
     /// Starts the flow inside the caller's tokio runtime, which needs I/O and time enabled. It

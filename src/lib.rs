@@ -21,8 +21,10 @@ mod registry;
 mod runtime;
 pub mod simulation;
 mod suggest;
+#[cfg(feature = "ui")]
+pub mod ui;
 
-pub use args::{Args, ExplainFormat};
+pub use args::{Args, ExplainFormat, LogFormat};
 pub use flow::Flow;
 pub use leave::{Items, Iter, Leave};
 pub use registry::Registry;
@@ -64,6 +66,10 @@ pub mod prelude {
 #[cfg(all(doctest, feature = "files"))]
 #[doc = include_str!("../docs/files.md")]
 struct FilesPage;
+
+#[cfg(all(doctest, feature = "ui"))]
+#[doc = include_str!("../docs/dashboard.md")]
+struct DashboardPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/time.md")]

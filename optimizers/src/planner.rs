@@ -123,6 +123,17 @@ impl Planner {
 
     /// The graph that `plan` runs, made from the program's `graph` by the plan's rewrites.
     pub fn replay(&self, graph: &FlowGraph, plan: &Plan) -> Result<FlowGraph> {
+        self.replay_watched(graph, plan, &mut |_, _| {})
+    }
+
+    /// The same, showing `watch` each rewrite with the graph that it is about to change.
+    #[doc(hidden)]
+    pub fn replay_watched(
+        &self,
+        graph: &FlowGraph,
+        plan: &Plan,
+        watch: &mut dyn FnMut(&FlowGraph, &Rewrite),
+    ) -> Result<FlowGraph> {
         let refuse = |rewrite: &Rewrite, why: &str| {
             Error::new(format!(
                 "the plan applies `{}` of pass `{}`, which {why}",
@@ -141,6 +152,7 @@ impl Planner {
             if at.and_then(|&at| rule.find(&graph, at)).as_ref() != Some(&rewrite.nodes) {
                 return Err(refuse(rewrite, "does not fit this machine's graph"));
             }
+            watch(&graph, rewrite);
             rule.apply(&mut graph, &rewrite.nodes);
         }
         graph.check()?;

@@ -3,8 +3,12 @@
 use std::fmt;
 use std::process::ExitCode;
 
-use rhea_core::Error;
 use rhea_core::status::Status;
+use rhea_core::{Clock, Error};
+use rhea_strategies::SystemClock;
+use serde_json::json;
+
+use crate::LogFormat;
 
 /// Why a flow could not start, or how it failed.
 #[derive(Clone)]
@@ -46,9 +50,22 @@ impl RunError {
 
     /// Prints it on stderr, and returns the program's exit code: 2 for a refusal, else 1.
     pub fn report(&self) -> ExitCode {
+        self.report_as(None)
+    }
+
+    /// The same, as one more line of a log in `format`.
+    pub(crate) fn report_as(&self, format: Option<LogFormat>) -> ExitCode {
         use std::io::Write;
+        let line = match format {
+            Some(LogFormat::Json) => {
+                let (now, message) = (SystemClock::new().wall(), self.to_string());
+                json!({"timestamp": now, "level": "ERROR", "message": message, "target": "rhea"})
+                    .to_string()
+            }
+            _ => format!("error: {self}"),
+        };
         // With stderr closed too, the exit code is all that is left to say it with.
-        let _ = writeln!(std::io::stderr(), "error: {self}");
+        let _ = writeln!(std::io::stderr(), "{line}");
         ExitCode::from(if self.refused { 2 } else { 1 })
     }
 }

@@ -1,5 +1,6 @@
 //! Takes a flow from its description to its end.
 
+mod dashboard;
 mod error;
 mod launch;
 mod logging;
@@ -22,7 +23,7 @@ use tokio::sync::Notify;
 use crate::Flow;
 
 pub(crate) fn run_as_program(flow: Flow) -> Result<Status, RunError> {
-    logging::install();
+    logging::install(flow.args.log_format);
     if let Some(format) = flow.args.explain {
         return match std::io::stdout().write_all(flow.explain(format)?.as_bytes()) {
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {

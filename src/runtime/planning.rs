@@ -16,11 +16,16 @@ use super::Setup;
 const LARGEST_REPORT: u64 = 64 << 20;
 
 impl Setup {
-    /// A planner with the passes that the configuration names, and the report to plan from.
-    pub fn planner(&self) -> Result<Planner> {
+    /// A planner with the passes that the configuration names.
+    pub fn passes(&self) -> Result<Planner> {
         let names = self.config.strategies.optimizers.iter();
         let passes = names.map(|name| Ok((name.clone(), self.registry.optimizers.get(name)?)));
-        let planner = Planner::new(passes.collect::<Result<Vec<_>>>()?);
+        Ok(Planner::new(passes.collect::<Result<Vec<_>>>()?))
+    }
+
+    /// The same, with the report to plan from.
+    pub fn planner(&self) -> Result<Planner> {
+        let planner = self.passes()?;
         let report = match (&self.plan_from, &self.config.strategies.plan_from) {
             _ if self.machine.as_ref().is_some_and(|own| *own != self.config.coordinator) => None,
             (Some(path), _) => Some(self.earlier_report(path)?),

@@ -1,5 +1,6 @@
 //! The handle on a flow that runs.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,6 +9,7 @@ use rhea_core::status::Status;
 use rhea_core::strategy::Run;
 use tokio::task::JoinHandle;
 
+use super::dashboard::Dashboard;
 use super::launch::{Launched, launch};
 use super::report::Report;
 use super::{RunError, Setup};
@@ -18,12 +20,13 @@ use crate::Flow;
 pub struct Running {
     handle: FlowHandle,
     outcome: JoinHandle<Result<Status, RunError>>,
+    ui_address: Option<SocketAddr>,
 }
 
 /// Watches and stops a flow from any thread or task.
 #[derive(Clone)]
 pub struct FlowHandle {
-    control: Arc<dyn Run>,
+    pub(crate) control: Arc<dyn Run>,
     started: Instant,
 }
 
@@ -50,17 +53,23 @@ impl Running {
         let report = flow.args.report.as_deref().map(Report::prepare).transpose();
         let report = report.map_err(RunError::refused)?;
         let started = Instant::now();
-        match async { launch(Setup::new(&flow)?).await }.await {
-            Ok(Launched { control, finished }) => {
+        let launched = async {
+            let setup = Setup::new(&flow)?;
+            let dashboard = Dashboard::prepare(&flow.args, &setup).await;
+            Ok::<_, RunError>((dashboard.map_err(RunError::refused)?, launch(setup).await?))
+        };
+        match launched.await {
+            Ok((dashboard, Launched { control, finished })) => {
+                let ui_address = dashboard.address();
                 let handle = FlowHandle { control, started };
                 let watched = handle.clone();
                 let socket = crate::control::serve(&flow, &handle);
                 let outcome = runtime.spawn(async move {
                     let _open = socket;
-                    let failure = finished.await.err();
+                    let failure = dashboard.serve_during(watched.clone(), finished).await.err();
                     conclude(watched.status(), failure, report.as_ref())
                 });
-                Ok(Self { handle, outcome })
+                Ok(Self { handle, outcome, ui_address })
             }
             Err(failure) => {
                 let mut status = Status::default();
@@ -80,6 +89,11 @@ impl Running {
     /// See [`FlowHandle::status`].
     pub fn status(&self) -> Status {
         self.handle.status()
+    }
+
+    /// Where the dashboard listens, if `--ui` asked for it.
+    pub fn ui_address(&self) -> Option<SocketAddr> {
+        self.ui_address
     }
 
     /// A handle that stays usable while [`wait`](Self::wait) has this one.

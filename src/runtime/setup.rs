@@ -44,10 +44,14 @@ impl Setup {
                 "end a stream with `.sink(..)` or `.for_each(..)`, and list it in `Flow::new`",
             ));
         }
+        #[cfg_attr(not(feature = "ui"), expect(unused_mut))]
+        let mut graph = FlowGraph::new(flow.sinks.iter().map(Terminal::port))?;
+        #[cfg(feature = "ui")]
+        crate::ui::keep_out_of_the_way(&mut graph);
         Ok(Self {
             name: flow.name.clone(),
             version: flow.version.clone(),
-            graph: FlowGraph::new(flow.sinks.iter().map(Terminal::port))?,
+            graph,
             config,
             registry: flow.registry.clone(),
             machine: flow.args.machine.clone(),

@@ -28,11 +28,12 @@ pub(super) enum Look {
 
 /// Machines are given by name, and this one as `None`.
 type Who = Option<String>;
+type Waiting = Vec<Sender<Bytes>>;
 
 #[derive(Default)]
 pub(super) struct Looking {
     /// When each was asked, and who waits for it.
-    asked: BTreeMap<(Who, Subject), (Duration, Vec<Sender<Bytes>>)>,
+    asked: BTreeMap<(Who, Subject), (Duration, Waiting)>,
     /// The questions to this machine, with the work on each once that has begun.
     questions: BTreeMap<(Who, Subject), Option<Chore<Option<Bytes>>>>,
     outbox: Vec<(String, Look)>,

@@ -40,6 +40,8 @@ impl Default for Registry {
         let registry = registry.transport("quic", rhea_strategies::transport::Quic);
         #[cfg(feature = "zenoh")]
         let registry = registry.transport("zenoh", rhea_strategies::transport::Zenoh);
+        #[cfg(feature = "timely")]
+        let registry = registry.evaluation("timely", evaluation::Timely::default());
         registry
             .distribution("local", distribution::Local::default())
             .evaluation("native", evaluation::Native)

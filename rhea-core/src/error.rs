@@ -79,7 +79,9 @@ impl Error {
         self.0.output_closed
     }
 
-    pub(crate) fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
+    /// The error for a panic that was caught.
+    #[doc(hidden)]
+    pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
         let text = payload.downcast_ref::<&str>().copied();
         let text = text.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
         Self::new(format!("panicked: {}", text.unwrap_or("with no message")))

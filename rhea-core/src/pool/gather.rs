@@ -29,8 +29,6 @@ struct Lane {
     progress: Progress,
     is_stalled: bool,
     end: Option<End>,
-    /// Whether its end has come, though that may still wait.
-    is_over: bool,
     /// Credit that it has yet to be given back.
     owed: usize,
 }
@@ -38,7 +36,7 @@ struct Lane {
 impl Gather {
     pub fn new(outlet: Outlet, pipe: Pipe, workers: usize) -> Self {
         let progress = Progress::START;
-        let lane = Lane { progress, is_stalled: false, end: None, is_over: false, owed: 0 };
+        let lane = Lane { progress, is_stalled: false, end: None, owed: 0 };
         Self {
             demand: outlet.demand,
             outlet,
@@ -54,7 +52,6 @@ impl Gather {
 
     /// Returns the error that the other workers must hear of, if this is the first.
     pub fn handle(&mut self, worker: usize, weight: usize, message: Message) -> Option<Error> {
-        self.lanes[worker].is_over |= matches!(message, Message::End(_));
         let first = match &message {
             Message::End(End::Error(error)) if self.error.is_none() => Some(error.clone()),
             _ => None,
@@ -62,11 +59,6 @@ impl Gather {
         self.error = self.error.take().or_else(|| first.clone());
         self.waiting.push_back((worker, weight, message));
         first
-    }
-
-    /// Whether one worker has failed, and the others are finishing what they were sent.
-    pub fn is_failing(&self) -> bool {
-        self.error.is_some() && !self.is_done() && self.lanes.iter().any(|lane| !lane.is_over)
     }
 
     pub fn is_done(&self) -> bool {

@@ -59,7 +59,7 @@ impl Head {
     }
 
     /// Has the workers stop or, if `gives_up`, give up and count what they hold as dropped.
-    pub fn stop(&mut self, gives_up: bool) {
+    fn stop(&mut self, gives_up: bool) {
         if !std::mem::replace(&mut self.is_stopping, true) {
             self.tell_all(&Note::Stop);
         }
@@ -67,12 +67,6 @@ impl Head {
             self.tell_all(&Note::Abort);
             self.gathers.iter_mut().for_each(Gather::abort);
         }
-    }
-
-    /// Whether some machine of the pool stops. The head's own must then stop too, which ends the
-    /// stretch's inputs behind what they have emitted.
-    pub fn is_stopping(&self) -> bool {
-        self.is_stopping
     }
 
     /// Moves what it can, given how many rounds of each inlet every worker has `taken`.
@@ -85,13 +79,10 @@ impl Head {
         for (outlet, (gather, known)) in gathers.iter_mut().zip(&workshop.outlets).enumerate() {
             gather.advance(outlet, waker, &counters[&known.edge.from], notes);
         }
-        // With more input, the workers that an error waits for might never come to rest.
-        if !gathers.iter().any(Gather::is_failing) {
-            let (now, limits) = (workshop.environment.clock.now(), &workshop.environment.limits);
-            for (inlet, (scatter, rounds)) in scatters.iter_mut().zip(taken).enumerate() {
-                scatter.handle_taken(now, rounds);
-                while scatter.send_round((inlet, now), limits, waker, notes) {}
-            }
+        let (now, limits) = (workshop.environment.clock.now(), &workshop.environment.limits);
+        for (inlet, (scatter, rounds)) in scatters.iter_mut().zip(taken).enumerate() {
+            scatter.handle_taken(now, rounds);
+            while scatter.send_round((inlet, now), limits, waker, notes) {}
         }
         let pending = notes.iter_mut().enumerate().filter(|(_, notes)| !notes.is_empty());
         pending.map(|(worker, notes)| Parcel { worker, notes: std::mem::take(notes) })

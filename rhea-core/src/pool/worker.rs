@@ -13,6 +13,9 @@ use crate::{Error, Moment, Result};
 
 /// The weight of a batch that fills its byte budget. Any message weighs one more.
 const FULL_BATCH: usize = 16;
+/// More credit for a worker that an error waits for. It must come to rest without waiting for any
+/// consumer, since that consumer may be waiting for the input that the worker now holds back.
+const OVERDRAFT: usize = 1024;
 
 /// After any input, when the waker is woken and at the moment that it names, call
 /// [`run`](Self::run). Then give the head [`take_parcel`](Self::take_parcel), and tell it of
@@ -25,6 +28,7 @@ pub struct Worker {
     outlets: Vec<Outlet>,
     tally: Tally,
     notes: Vec<Note>,
+    is_stopping: bool,
     has_finished: bool,
 }
 
@@ -33,6 +37,8 @@ struct Inlet {
     /// The head's window bounds it.
     rounds: VecDeque<Vec<Message>>,
     taken: u64,
+    /// How many rounds had come when it last heard of another worker's error.
+    before_error: u64,
     demand: Demand,
 }
 
@@ -52,7 +58,7 @@ impl Worker {
         let executor = blueprint.executor(&stretch.nodes);
         let inlets = inlets.iter().map(|inlet| {
             let (pipe, demand) = (blueprint.pipe(inlet.edge), inlet.demand);
-            Inlet { pipe, rounds: VecDeque::new(), taken: 0, demand }
+            Inlet { pipe, rounds: VecDeque::new(), taken: 0, before_error: 0, demand }
         });
         let inlets = inlets.collect();
         let outlets = outlets.iter().map(|outlet| Outlet {
@@ -72,6 +78,7 @@ impl Worker {
             outlets,
             tally,
             notes: Vec::new(),
+            is_stopping: false,
             has_finished: false,
         }
     }
@@ -86,14 +93,20 @@ impl Worker {
         self.notes.push(if gives_up { Note::Abort } else { Note::Stop });
     }
 
+    /// Whether some machine of the pool stops. This one must then stop too: on the head's, that
+    /// ends the stretch's inputs behind what they have emitted.
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping
+    }
+
     /// Gives every node one turn, and says when to call again. It is never [`Step::Done`].
     pub fn run(&mut self, waker: &Waker) -> Step {
         let mut moved = self.feed(waker);
         let step = self.executor.run(waker);
         self.tally.after_round(&self.executor, step);
         moved |= step == Step::Again;
-        let is_drained = self.drain(waker);
-        if is_drained && !moved {
+        moved |= self.drain(waker);
+        if !moved {
             moved |= self.fail_outlets();
         }
         for (number, inlet) in self.inlets.iter_mut().enumerate() {
@@ -102,6 +115,7 @@ impl Worker {
                 self.notes.push(Note::Demand(number, demand));
             }
         }
+        let is_drained = self.outlets.iter().all(|outlet| outlet.is_over);
         if step == Step::Done && is_drained && !std::mem::replace(&mut self.has_finished, true) {
             self.notes.push(Note::Finished);
         }
@@ -156,8 +170,14 @@ impl Worker {
             }
             Note::Fail(outlet, error) => {
                 outlets.get_mut(outlet).ok_or_else(garbled)?.failure = Some(error);
+                for inlet in &mut self.inlets {
+                    inlet.before_error = inlet.taken + inlet.rounds.len() as u64;
+                }
             }
-            Note::Stop => self.executor.stop(),
+            Note::Stop => {
+                self.is_stopping = true;
+                self.executor.stop();
+            }
             Note::Abort => self.executor.abort(),
             Note::Output { .. } | Note::Tally(_) | Note::Finished => return Err(garbled()),
         }
@@ -166,10 +186,13 @@ impl Worker {
 
     /// Moves rounds into the executor's pipes while they have room. Returns whether any moved.
     fn feed(&mut self, waker: &Waker) -> bool {
-        let mut moved = false;
+        let (mut moved, is_failing) = (false, self.is_failing());
         for number in 0..self.inlets.len() {
             let (inlet, mut dropped) = (&mut self.inlets[number], 0);
-            while !inlet.rounds.is_empty() && inlet.pipe.has_room(waker) {
+            while !inlet.rounds.is_empty()
+                && (!is_failing || inlet.taken < inlet.before_error)
+                && inlet.pipe.has_room(waker)
+            {
                 let round = inlet.rounds.pop_front().into_iter().flatten();
                 dropped += round.map(|message| inlet.pipe.send(message)).sum::<usize>();
                 (inlet.taken, moved) = (inlet.taken + 1, true);
@@ -179,19 +202,16 @@ impl Worker {
         moved
     }
 
-    /// Sends what the executor has emitted, as far as credit goes. Returns whether that was all.
+    /// Sends what the executor has emitted, as far as credit goes. Returns whether there was any.
     fn drain(&mut self, waker: &Waker) -> bool {
         let batch_bytes = self.workshop.environment.limits.batch_bytes;
-        let mut is_drained = true;
-        for (number, (outlet, known)) in
-            self.outlets.iter_mut().zip(&self.workshop.outlets).enumerate()
-        {
-            while !outlet.is_over {
-                if outlet.spent >= known.credit {
-                    is_drained = false;
-                    break;
-                }
-                let Some(message) = outlet.pipe.receive(waker) else { break };
+        let (overdraft, before) = (if self.is_failing() { OVERDRAFT } else { 0 }, self.notes.len());
+        let outlets = self.outlets.iter_mut().zip(&self.workshop.outlets);
+        for (number, (outlet, known)) in outlets.enumerate() {
+            while !outlet.is_over
+                && outlet.spent < known.credit + overdraft
+                && let Some(message) = outlet.pipe.receive(waker)
+            {
                 let bytes = if let Message::Items(batch) = &message { batch.bytes() } else { 0 };
                 let weight = 1 + bytes / batch_bytes.div_ceil(FULL_BATCH).max(1);
                 outlet.spent += weight;
@@ -200,7 +220,12 @@ impl Worker {
                 self.notes.push(Note::Output { outlet: number, weight, message });
             }
         }
-        is_drained
+        self.notes.len() > before
+    }
+
+    /// Whether another worker has failed, and this one is finishing what it was sent until then.
+    fn is_failing(&self) -> bool {
+        self.outlets.iter().any(|outlet| outlet.failure.is_some() && !outlet.is_over)
     }
 
     /// Ends the outlets on which another worker has failed. Returns whether there were any.

@@ -1,7 +1,11 @@
-//! The built-in evaluations: `native` and `inline`.
+//! The built-in evaluations: `native`, `inline` and `timely`.
 
+#[cfg(feature = "timely")]
+mod pool;
 mod worker;
 
+#[cfg(feature = "timely")]
+pub use pool::Timely;
 use rhea_core::Result;
 use rhea_core::share::Fragment;
 use rhea_core::strategy::Evaluation;

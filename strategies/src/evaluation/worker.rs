@@ -14,23 +14,28 @@ const STACK_BYTES: usize = 8 << 20;
 
 pub(super) fn spawn(fragments: Vec<Fragment>) -> Result<()> {
     let Some(first) = fragments.first() else { return Ok(()) };
-    let name = first.name().replace('\0', "");
+    spawn_thread(first.name(), move || work(fragments)).map(drop)
+}
+
+/// Starts a thread for users' code, inside the caller's tokio runtime.
+pub(super) fn spawn_thread(name: String, task: impl FnOnce() + Send + 'static) -> Result<Thread> {
+    let name = name.replace('\0', "");
     let runtime = tokio::runtime::Handle::try_current().ok();
     let thread = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
         let _inside = runtime.as_ref().map(tokio::runtime::Handle::enter);
-        work(fragments);
+        task();
     });
-    thread.map(drop).map_err(|cause| {
+    thread.map(|handle| handle.thread().clone()).map_err(|cause| {
         Error::new(format!("cannot start a thread: {cause}"))
             .help("lower this machine's `threads`, or set `evaluation = \"inline\"`")
     })
 }
 
 fn work(mut fragments: Vec<Fragment>) {
-    let alarm = Arc::new(Alarm { thread: thread::current(), woken: AtomicBool::new(false) });
+    let alarm = Alarm::for_this_thread();
     let waker = Waker::from(alarm.clone());
     loop {
-        alarm.woken.store(false, SeqCst);
+        alarm.reset();
         let (mut busy, mut deadline) = (false, None);
         fragments.retain_mut(|fragment| {
             let step = fragment.run(&waker);
@@ -42,7 +47,7 @@ fn work(mut fragments: Vec<Fragment>) {
             step != Step::Done
         });
         let Some(fragment) = fragments.first() else { return };
-        if !busy && !alarm.woken.load(SeqCst) {
+        if !busy && !alarm.is_woken() {
             match deadline {
                 Some(deadline) => thread::park_timeout(deadline.since(fragment.now())),
                 None => thread::park(),
@@ -52,9 +57,23 @@ fn work(mut fragments: Vec<Fragment>) {
 }
 
 /// The flag is needed because a user's closure that blocks may use up the thread's unpark token.
-struct Alarm {
+pub(super) struct Alarm {
     thread: Thread,
     woken: AtomicBool,
+}
+
+impl Alarm {
+    pub fn for_this_thread() -> Arc<Self> {
+        Arc::new(Self { thread: thread::current(), woken: AtomicBool::new(false) })
+    }
+
+    pub fn reset(&self) {
+        self.woken.store(false, SeqCst);
+    }
+
+    pub fn is_woken(&self) -> bool {
+        self.woken.load(SeqCst)
+    }
 }
 
 impl Wake for Alarm {

@@ -1,5 +1,6 @@
 //! One machine's share of a plan: its fragments, and the ends of its links.
 
+mod copies;
 mod seated;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -50,8 +51,12 @@ pub struct LinkEnd {
     pub delivery: Delivery,
     /// Whether it is open from the start. If not, the consumer's demand must cross the link.
     pub open: bool,
-    /// Whether all the sources upstream are live.
+    /// Whether it goes on with a gap when an end restarts: all its sources are live, or it is a
+    /// fleet's, whose members come and go.
     pub live: bool,
+    /// Whether one of its ends is a copy. At the other, `peer` is the [place](crate::fleet::place)
+    /// of all the copies.
+    pub fleet: bool,
     /// To or from the fragment.
     pub pipe: Pipe,
 }
@@ -64,29 +69,46 @@ impl Share {
         machine: &str,
         environment: &Environment,
     ) -> Result<Self> {
+        Self::with_copies(graph, plan, machine, |_| false, environment)
+    }
+
+    /// The same, with a copy for each skill that the machine `offers`.
+    pub fn with_copies(
+        graph: &FlowGraph,
+        plan: &Plan,
+        machine: &str,
+        offers: impl Fn(&str) -> bool,
+        environment: &Environment,
+    ) -> Result<Self> {
         plan.check(graph)?;
+        let place_of = |id: NodeId| plan.assignments[&id].machine.as_str();
+        let plan = &copies::localise(plan, machine, offers);
         let machine_of = |id: NodeId| plan.assignments[&id].machine.as_str();
         // A link's delivery holds on the queues at both its ends too.
         let mut graph = graph.clone();
         let cut: Vec<_> =
-            graph.edges().into_iter().filter(|e| machine_of(e.from) != machine_of(e.to)).collect();
+            graph.edges().into_iter().filter(|e| place_of(e.from) != place_of(e.to)).collect();
         for edge in &cut {
             if graph.outputs(edge.from).iter().all(|sibling| cut.contains(sibling)) {
                 graph[edge.from].constraints.delivery.get_or_insert(environment.links.delivery);
             }
         }
         let graph = &graph;
-        let mut blueprint = Blueprint::new(graph, environment);
+        // A copy and its `gather` may share the machine, but never a pipe.
+        let singles = copies::seen_by_singles(graph);
+        let mut blueprints = [&singles, graph].map(|graph| Blueprint::new(graph, environment));
+        let side = |id: NodeId| usize::from(graph[id].constraints.each.is_some());
 
         let mut members = BTreeMap::<usize, BTreeSet<NodeId>>::new();
         let mut nodes = Vec::new();
         for id in graph.order().into_iter().filter(|&id| machine_of(id) == machine) {
             members.entry(plan.assignments[&id].fragment).or_default().insert(id);
-            nodes.push((id, graph[id].op, blueprint.counters(id)));
+            nodes.push((id, graph[id].op, blueprints[side(id)].counters(id)));
         }
-        let seats = Seat::all((graph, plan), machine, environment, &mut blueprint, &mut members)?;
+        let seats =
+            Seat::all((graph, plan), machine, environment, &mut blueprints[0], &mut members)?;
         let executors = members.values().map(|members| {
-            let executor = blueprint.executor(members);
+            let executor = blueprints[members.first().map_or(0, |&id| side(id))].executor(members);
             let own = nodes.iter().filter(|(id, ..)| members.contains(id));
             let own = own.map(|(id, _, counters)| (*id, counters.clone()));
             (Lookout::new(&executor, graph, own), executor)
@@ -118,23 +140,22 @@ impl Share {
         let fragments = fragments.collect();
 
         let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
-        for edge in cut {
-            let (ends, peer) = match (machine_of(edge.from), machine_of(edge.to)) {
-                (from, to) if from == machine => (&mut outgoing, to),
-                (from, to) if to == machine => (&mut incoming, from),
-                _ => continue,
-            };
+        let ends = cut.iter().flat_map(|&it| [(it, it.from, it.to), (it, it.to, it.from)]);
+        for (edge, own, other) in ends.filter(|&(_, own, _)| machine_of(own) == machine) {
+            let ends = if own == edge.from { &mut outgoing } else { &mut incoming };
+            let (blueprint, fleet) = (&mut blueprints[side(own)], side(own) != side(other));
             ends.push(LinkEnd {
                 edge,
                 name: graph.edge_name(edge),
-                peer: peer.to_owned(),
+                peer: place_of(other).to_owned(),
                 item_type: graph.item_type(edge),
                 delivery: graph[edge.from]
                     .constraints
                     .delivery
                     .unwrap_or(environment.links.delivery),
                 open: blueprint.analysis().is_open(graph, edge),
-                live: blueprint.analysis().has_only_live_sources(edge.from),
+                live: fleet || blueprint.analysis().has_only_live_sources(edge.from),
+                fleet,
                 pipe: blueprint.pipe(edge),
             });
         }

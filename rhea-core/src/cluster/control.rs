@@ -1,13 +1,16 @@
 //! The control protocol of one machine: who is there, which plan runs, and how the others fare.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use super::fleet::Membership;
+use super::looking::Look;
 use super::notice::{Notice, Outline, Report, Running};
 use super::peer::{Peer, Said, Standing};
 use super::session::{Heard, Session};
 use crate::Error;
 use crate::config::Config;
+use crate::fleet::{Roles, skill_at};
 use crate::link::earliest;
 use crate::link::wire::{Body, FrameError, Packet};
 use crate::plan::Plan;
@@ -20,11 +23,19 @@ const QUIET_WAIT: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub(super) enum Event {
     /// A peer runs this plan, and we have none.
-    Plan { epoch: u64, plan: Plan },
+    Plan {
+        epoch: u64,
+        plan: Plan,
+    },
     /// The peer's former run is gone, with all that it knew.
     Restarted(usize),
     /// The peer was away and is back.
     Returned(usize),
+    /// A machine that the file does not list takes part from now on.
+    Joined(usize),
+    /// One that had joined no longer does.
+    Forgotten(usize),
+    Look(usize, Look),
     /// The flow failed on another machine.
     Failed(Failure),
     /// This machine cannot take part.
@@ -35,8 +46,12 @@ pub(super) enum Event {
 pub(super) struct Control {
     pub name: String,
     pub version: String,
-    /// Every other machine, in order of name.
+    /// The machines that this one may have a session with. Those that run only copies leave each
+    /// other out. It never shrinks, but the place of a joiner may go to another.
     pub peers: Vec<Peer>,
+    /// The place of each in `peers`.
+    pub places: BTreeMap<String, usize>,
+    pub membership: Membership,
     /// `None` on the coordinator itself.
     pub coordinator: Option<usize>,
     /// When a machine last said hello for the first time, or else when this one started.
@@ -45,8 +60,6 @@ pub(super) struct Control {
     pub rtts: BTreeMap<String, Duration>,
     /// Whether anything that planning depends on has changed since this was last cleared.
     pub has_news: bool,
-    /// Whether every peer is known to be running, even one that has not said hello yet.
-    pub is_everyone_there: bool,
     outline: Outline,
     digest: u64,
     /// The plan, and when this machine began to run it.
@@ -55,9 +68,10 @@ pub(super) struct Control {
     is_own_plan: bool,
     report: Report,
     stopping: bool,
-    failure: Option<Failure>,
+    /// The notice of how this machine has failed.
+    failure: Option<Notice>,
     finished: Option<bool>,
-    events: VecDeque<Event>,
+    pub events: VecDeque<Event>,
 }
 
 impl Control {
@@ -65,26 +79,31 @@ impl Control {
         now: Duration,
         (name, incarnation): (&str, u64),
         (outline, version): (Outline, &str),
-        config: &Config,
+        (config, roles): (&Config, Roles),
         capacity: Capacity,
     ) -> Self {
-        let peers: Vec<_> = (config.machines.keys().filter(|other| *other != name))
-            .map(|other| {
-                Peer::new(
-                    other.clone(),
-                    Session::new(incarnation, config.links.down_after, capacity),
-                )
+        let membership = Membership::new(roles, (name, incarnation), config, capacity);
+        let peers = config.machines.iter().filter_map(|(other, settings)| {
+            let only_copies = membership.roles.only_copies.contains(other);
+            (other != name && !(only_copies && membership.only_copies)).then(|| {
+                let session = Session::new(incarnation, config.links.down_after, capacity);
+                Peer {
+                    only_copies,
+                    ..Peer::new(now, other.clone(), Some(settings.clone()), session)
+                }
             })
-            .collect();
+        });
+        let peers: Vec<_> = peers.collect();
         Self {
             name: name.to_owned(),
             version: version.to_owned(),
             coordinator: peers.iter().position(|peer| peer.name == config.coordinator),
+            places: (0..).zip(&peers).map(|(at, peer)| (peer.name.clone(), at)).collect(),
             peers,
+            membership,
             last_greeting: now,
             rtts: BTreeMap::new(),
             has_news: true,
-            is_everyone_there: false,
             digest: outline.digest(),
             outline,
             running: None,
@@ -98,11 +117,16 @@ impl Control {
     }
 
     pub fn find(&self, name: &str) -> Option<usize> {
-        self.peers.binary_search_by(|peer| peer.name.as_str().cmp(name)).ok()
+        self.places.get(name).copied()
     }
 
     pub fn epoch(&self) -> u64 {
         self.running.as_ref().map_or(0, |(running, _)| running.epoch)
+    }
+
+    /// The word for this machine in a status.
+    pub fn own_state(&self) -> &'static str {
+        if matches!(self.failure, Some(Notice::FailedAlone(_))) { "failed" } else { "up" }
     }
 
     /// Starts calling a peer that this machine depends on.
@@ -167,6 +191,7 @@ impl Control {
 
     /// Notices peers that fell silent, and sends each of the others what it has not been told.
     pub fn advance(&mut self, now: Duration) {
+        self.tell_crowd(now);
         for peer in &mut self.peers {
             let was_up = peer.session.is_up();
             peer.session.handle_timeout(now);
@@ -180,7 +205,8 @@ impl Control {
                 peer.logged_away = true;
             }
             // Only the newest of these matters, so none queues behind an unacknowledged one.
-            if peer.is_member() && peer.session.is_drained() && self.finished.is_none() {
+            let listens = peer.is_member() && !peer.only_copies;
+            if listens && peer.session.is_drained() && self.finished.is_none() {
                 if !std::mem::replace(&mut peer.said.has_rtts, true) {
                     peer.session.tell(now, &Notice::Rtts(self.rtts.clone()));
                 }
@@ -196,14 +222,25 @@ impl Control {
         self.peers.iter().filter_map(each).min()
     }
 
-    /// Tells every peer that this machine runs `plan`. `is_own` if no other machine made it and
-    /// this one is not the coordinator.
-    pub fn run(&mut self, now: Duration, epoch: u64, plan: Plan, is_own: bool) {
+    /// Tells every peer that this machine runs `plan`, in which it has links with the places
+    /// `linked`. `is_own` if no other machine made it and this one is not the coordinator.
+    pub fn run(
+        &mut self,
+        now: Duration,
+        (epoch, plan): (u64, Plan),
+        linked: &[&str],
+        is_own: bool,
+    ) {
         self.is_own_plan = is_own;
+        let places: BTreeSet<_> = plan.assignments.values().map(|to| to.machine.as_str()).collect();
+        // The coordinator follows every member, and any other machine those that it has links with.
+        let followed = places.iter().filter(|at| self.coordinator.is_none() || linked.contains(at));
+        let skills: Vec<_> = followed.filter_map(|place| skill_at(place)).collect();
         for at in 0..self.peers.len() {
-            let name = &self.peers[at].name;
-            self.peers[at].has_nodes = plan.assignments.values().any(|to| to.machine == *name);
-            if self.peers[at].has_nodes {
+            let peer = &mut self.peers[at];
+            peer.has_nodes = !self.membership.only_copies
+                && (places.contains(&*peer.name) || skills.iter().any(|skill| peer.offers(skill)));
+            if peer.has_nodes || linked.contains(&&*peer.name) {
                 self.contact(now, at);
             }
         }
@@ -212,14 +249,12 @@ impl Control {
         self.running = Some((running, now));
     }
 
-    /// Treats every peer as one with nodes. Where no plan was handed out, a machine without any
-    /// could otherwise wait for the last words of one that left without having met it.
-    pub fn await_everyone(&mut self, now: Duration) {
-        self.is_everyone_there = true;
-        for at in 0..self.peers.len() {
-            self.peers[at].has_nodes = true;
-            self.contact(now, at);
-        }
+    /// Whether this is the coordinator of an open fleet, with no node whose end would end the flow.
+    pub fn awaits_joiners(&self) -> bool {
+        let mut places = self.running.iter().flat_map(|(it, _)| it.plan.assignments.values());
+        self.coordinator.is_none()
+            && self.membership.is_open
+            && places.all(|place| place.machine != self.name)
     }
 
     pub fn share(&mut self, report: Report) {
@@ -235,34 +270,41 @@ impl Control {
         self.tell_all(now, &Notice::Stopping);
     }
 
-    /// Tells every peer that the flow has failed.
-    pub fn fail(&mut self, now: Duration, failure: Failure) {
-        self.tell_all(now, &Notice::Failed(failure.clone()));
-        self.failure = Some(failure);
+    /// Tells every peer that the flow has failed, or this machine alone.
+    pub fn fail(&mut self, now: Duration, notice: Notice) {
+        self.tell_all(now, &notice);
+        self.failure = Some(notice);
     }
 
     /// Tells every peer the last report, and that this machine has finished.
     pub fn finish(&mut self, now: Duration, report: Report, stopped: bool) {
         (self.report, self.finished) = (report, Some(stopped));
-        for notice in self.last_words() {
-            self.tell_all(now, &notice);
+        for at in 0..self.peers.len() {
+            if self.peers[at].said.standing != Standing::Foreign {
+                for notice in self.last_words(at) {
+                    self.peers[at].session.tell(now, &notice);
+                }
+            }
         }
     }
 
     /// Whether both this machine and `peer` have finished, and neither will need the other again.
     fn is_over_with(&self, peer: usize) -> bool {
         let has_finished = |peer: &Peer| peer.said.finished.is_some();
+        let all_have = || self.peers.iter().filter(|peer| peer.has_nodes).all(has_finished);
         self.finished.is_some()
             && has_finished(&self.peers[peer])
-            && (self.stopping || self.peers.iter().filter(|peer| peer.has_nodes).all(has_finished))
+            && (self.stopping || !self.awaits_joiners() && all_have())
     }
 
-    fn last_words(&self) -> Vec<Notice> {
-        let words = self.finished.map(|stopped| {
-            let (rtts, report) = (self.rtts.clone(), self.report.clone());
-            vec![Notice::Rtts(rtts), Notice::Report(report), Notice::Finished { stopped }]
-        });
-        words.unwrap_or_default()
+    fn last_words(&self, to: usize) -> Vec<Notice> {
+        let Some(stopped) = self.finished else { return Vec::new() };
+        let mut words = Vec::new();
+        if !self.peers[to].only_copies {
+            words = vec![Notice::Rtts(self.rtts.clone()), Notice::Report(self.report.clone())];
+        }
+        words.push(Notice::Finished { stopped });
+        words
     }
 
     fn tell_all(&mut self, now: Duration, notice: &Notice) {
@@ -279,10 +321,11 @@ impl Control {
             .map(|(running, since)| Running { age: now - *since, ..running.clone() });
         let told_age = running.as_ref().map_or(Duration::ZERO, |running| running.age);
         self.peers[to].said = Said { told_age, ..Said::default() };
-        let hello = Notice::Hello { program: self.digest, version: self.version.clone(), running };
-        let failed = self.failure.clone().map(Notice::Failed);
+        let (version, like) = (self.version.clone(), self.membership.settings.like.clone());
+        let hello = Notice::Hello { program: self.digest, version, like, running };
+        let failed = self.failure.clone();
         let stopping = self.stopping.then_some(Notice::Stopping);
-        for notice in [hello].into_iter().chain(failed).chain(stopping).chain(self.last_words()) {
+        for notice in [hello].into_iter().chain(failed).chain(stopping).chain(self.last_words(to)) {
             self.peers[to].session.tell(now, &notice);
         }
     }
@@ -290,14 +333,20 @@ impl Control {
     fn handle_notice(&mut self, now: Duration, from: usize, notice: Notice) {
         let peer = &mut self.peers[from];
         match notice {
-            Notice::Hello { program, version, running } => {
+            Notice::Hello { program, version, like, running } => {
                 peer.said.version = version;
                 if program != self.digest {
                     peer.said.standing = Standing::Foreign;
                     return peer.session.tell(now, &Notice::Outline(self.outline.clone()));
                 }
+                if !peer.is_listed && !self.admit(now, from, like) {
+                    return;
+                }
+                let peer = &mut self.peers[from];
                 peer.said.standing = Standing::Greeted;
-                if !std::mem::replace(&mut peer.ever_greeted, true) {
+                self.is_own_plan &=
+                    !(self.membership.only_copies && self.coordinator == Some(from));
+                if !std::mem::replace(&mut peer.ever_greeted, true) && !peer.only_copies {
                     self.last_greeting = now;
                 }
                 self.has_news = true;
@@ -313,6 +362,21 @@ impl Control {
                 peer.report = report;
             }
             Notice::Report(_) => {}
+            // A member only passes on what it was told, and never ends the flow itself.
+            Notice::Failed(_) if peer.only_copies => {}
+            Notice::FailedAlone(error) => {
+                tracing::error!(
+                    "machine `{}` has failed, and the others go on: {error}",
+                    peer.name
+                );
+                peer.said.failure = Some(error);
+            }
+            Notice::Refused(error) if self.membership.settings.like.is_some() => {
+                self.events.push_back(Event::Excluded(error));
+            }
+            Notice::Refused(_) => {}
+            Notice::Crowd(senders) => peer.session.path.share_with(senders),
+            Notice::Look(look) => self.events.push_back(Event::Look(from, look)),
             Notice::Failed(failure) => self.events.push_back(Event::Failed(failure)),
             Notice::Stopping => peer.said.stopping = true,
             Notice::Finished { stopped } => peer.said.finished = Some(stopped),
@@ -321,6 +385,11 @@ impl Control {
 
     fn handle_running(&mut self, from: usize, theirs: Running) {
         let peer = &mut self.peers[from];
+        if peer.only_copies || self.membership.only_copies {
+            // The outlines agree, and that covers all that joins the two.
+            peer.said.standing = Standing::Running;
+            return;
+        }
         let offered = self.events.iter().find_map(|event| match event {
             Event::Plan { plan, .. } => Some(plan),
             _ => None,
@@ -368,7 +437,7 @@ impl Control {
     /// Takes over a peer's round-trip time if it has moved enough to be worth telling.
     fn note_rtt(&mut self, of: usize) {
         let peer = &self.peers[of];
-        let Some(rtt) = peer.session.rtt() else { return };
+        let Some(rtt) = peer.session.rtt().filter(|_| peer.settings.is_some()) else { return };
         let has_moved = |told: &Duration| told.abs_diff(rtt) > *told / 4 + Duration::from_millis(1);
         if self.rtts.get(&peer.name).is_none_or(has_moved) {
             self.rtts.insert(peer.name.clone(), rtt);

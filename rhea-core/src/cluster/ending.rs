@@ -11,6 +11,8 @@ use crate::config::Config;
 const GRACE: Duration = Duration::from_millis(250);
 /// A machine that has finished waits this many times `down_after` for a silent one.
 const LINGER: u32 = 10;
+/// How long a member that has finished goes on calling a coordinator that it has never heard.
+const LONGEST_CALL: Duration = Duration::from_secs(10);
 
 /// The steps of a stop, all of which lie within `stop_deadline`.
 #[derive(Clone, Copy, Debug)]
@@ -66,8 +68,21 @@ impl Lingering<'_> {
     pub fn until(&self) -> Duration {
         let peers = self.control.peers.iter().enumerate();
         let each = peers.map(|(at, peer)| self.until_told(peer).max(self.until_finished(at, peer)));
-        let until = each.max().unwrap_or_default();
+        let until = each.max().unwrap_or_default().max(self.until_met());
         self.stop.map_or(until, |stop| until.min(stop.deadline))
+    }
+
+    /// A coordinator stays for those that may join, and a member for a moment to be seen by it.
+    fn until_met(&self) -> Duration {
+        let coordinator = self.control.coordinator.map(|at| &self.control.peers[at]);
+        match coordinator {
+            _ if self.stop.is_some() => Duration::ZERO,
+            Some(peer) if self.control.membership.only_copies && peer.session.heard().is_none() => {
+                self.since.saturating_add(self.config.links.down_after.min(LONGEST_CALL))
+            }
+            None if self.control.awaits_joiners() => Duration::MAX,
+            _ => Duration::ZERO,
+        }
     }
 
     fn until_told(&self, peer: &Peer) -> Duration {
@@ -84,9 +99,8 @@ impl Lingering<'_> {
         if peer.said.finished.is_some() {
             return Duration::ZERO;
         }
-        let takes_part = peer.is_member() || self.control.is_everyone_there;
         match self.stop {
-            Some(_) if !takes_part || peer.session.has_exited() => Duration::ZERO,
+            Some(_) if !peer.is_member() || peer.session.has_exited() => Duration::ZERO,
             Some(stop) if stop.has_failed => stop.deadline,
             Some(_) if peer.is_linked() && self.work.is_some_and(|work| work.is_bound_to(at)) => {
                 self.since + down_after / 3
@@ -106,7 +120,10 @@ impl Lingering<'_> {
         let listens =
             |name: &str| self.config.machines.get(name).is_some_and(|it| it.address.is_some());
         let needs_relay = |peer: &Peer| {
-            peer.has_nodes && peer.said.finished != Some(false) && !listens(&peer.name)
+            peer.has_nodes
+                && !peer.only_copies
+                && peer.said.finished != Some(false)
+                && !listens(&peer.name)
         };
         listens(&self.control.name)
             && needs_relay(peer)
@@ -118,6 +135,7 @@ impl Lingering<'_> {
     fn owes_a_plan(&self, peer: &Peer) -> bool {
         let mut places = self.work.into_iter().flat_map(|work| work.plan.assignments.values());
         self.control.coordinator.is_none()
-            && (!peer.ever_greeted || places.all(|place| place.machine != self.control.name))
+            && (!peer.ever_greeted && !peer.only_copies
+                || places.all(|place| place.machine != self.control.name))
     }
 }

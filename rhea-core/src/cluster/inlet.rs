@@ -74,6 +74,11 @@ impl Inlet {
         self.ended && !(is_owed && peer.is_linked() && peer.said.finished.is_none())
     }
 
+    /// Whether the sender has stopped, and all that it sent is in the pipe.
+    pub fn is_paused(&self) -> bool {
+        self.paused
+    }
+
     pub fn tally(&self) -> Tally {
         let dropped = self.receiver.dropped() + self.dropped + self.undelivered;
         Tally { dropped, closed: self.ended, ..Tally::default() }
@@ -185,7 +190,12 @@ impl Inlet {
         } else if peer.said.finished == Some(false) && !self.receiver.has_begun() {
             // It gave the stream to a former run of this machine.
             let error = lost_state(&self.end.name, &self.here, &peer.name);
-            self.verdict.get_or_insert(End::Error(error));
+            // A fleet's stream may also have ended before this machine joined.
+            self.verdict.get_or_insert(if self.end.fleet {
+                End::Complete
+            } else {
+                End::Error(error)
+            });
         }
     }
 

@@ -12,11 +12,12 @@ use futures::channel::oneshot;
 use super::control::{Control, Event};
 use super::ending::{Lingering, Stop};
 use super::looking::Looking;
-use super::notice::{Outline, Report};
+use super::notice::{Notice, Outline, Report};
 use super::peer::{Peer, Refusals};
-use super::planning::Planning;
+use super::planning::{Planning, junctions};
 use super::status::{Account, describe};
 use super::work::Work;
+use crate::fleet::Roles;
 use crate::graph::Fingerprint;
 use crate::link::wire::{Body, FrameError, MIN_FRAME_LIMIT, Packet};
 use crate::plan::Plan;
@@ -38,7 +39,8 @@ const GOODBYES: usize = 3;
 pub struct Machine {
     job: Job,
     control: Control,
-    planning: Planning,
+    /// `None` if the plan is to be handed over.
+    planning: Option<Planning>,
     work: Option<Work>,
     fragments: Vec<Fragment>,
     frame_limit: usize,
@@ -59,15 +61,17 @@ impl Machine {
     /// differ from that of its every other run: choose it at random.
     pub fn new(job: Job, name: &str, incarnation: NonZeroU64, capacity: Capacity) -> Self {
         let now = job.clock.now().since(Moment::START);
+        let roles = Roles::of(&job.graph, &job.config);
         let outline = Outline {
+            junctions: junctions(&job, &roles),
             graph: Fingerprint::of(&job.graph, &job.version),
             serializer: job.config.strategies.serializer.clone(),
             delivery: format!("{:?}", job.config.links.delivery).to_lowercase(),
         };
         let (identity, program) = ((name, incarnation.get()), (outline, &*job.version));
-        let mut control = Control::new(now, identity, program, &job.config, capacity);
+        let mut control = Control::new(now, identity, program, (&job.config, roles), capacity);
         Self {
-            planning: Planning::new(now, &job, &mut control),
+            planning: Some(Planning::new(now, &job, &mut control)),
             job,
             control,
             work: None,
@@ -91,17 +95,31 @@ impl Machine {
         self.job.offload = Some(Arc::new(spawn));
     }
 
-    /// Runs `plan` without waiting for the coordinator. Give every machine the same one.
+    /// Has it call every other machine, and make no plan. One is to be [adopted](Self::adopt).
+    pub fn await_plan(&mut self) {
+        let now = self.now();
+        self.planning = None;
+        (0..self.control.peers.len()).for_each(|peer| self.control.contact(now, peer));
+    }
+
+    /// Whether every machine that it calls has said hello.
+    pub fn has_met_everyone(&self) -> bool {
+        self.control.peers.iter().all(Peer::is_member)
+    }
+
+    /// Runs `plan` without waiting for the coordinator. Give every machine the same one, once all
+    /// have met: one that ended before that would be waited for.
     pub fn adopt(&mut self, plan: Plan) {
         self.run(1, plan, false);
-        self.control.await_everyone(self.now());
     }
 
     /// Takes a frame from the machine `from`. One that is not right is refused and logged.
     pub fn handle_frame(&mut self, from: &str, frame: Frame) {
         let now = self.now();
-        let Some(peer) = self.control.find(from) else {
-            return self.strangers.note(now, from, &"rhea.toml lists no such other machine");
+        let known = self.control.find(from).map(Ok);
+        let peer = match known.unwrap_or_else(|| self.control.receive_caller(now, from)) {
+            Ok(peer) => peer,
+            Err(cause) => return self.strangers.note(now, from, &cause),
         };
         if !self.has_exited
             && let Err(cause) = self.accept(now, peer, frame)
@@ -136,9 +154,18 @@ impl Machine {
         self.stop.iter_mut().for_each(|stop| stop.is_everywhere = true);
     }
 
-    /// Ends the flow on every machine with `error`, unless it has failed already.
+    /// Ends the flow with `error`, unless it has failed already: on every machine, or only on this
+    /// one if the error is its copy's.
     pub fn fail(&mut self, error: Error) {
-        self.fail_everywhere(Failure::Flow(error));
+        // Inside one process, nothing could start this machine's other nodes again.
+        let is_of_copy = |work: &Work| self.job.machine.is_some() && work.is_of_copy(&error);
+        if !self.control.membership.only_copies && !self.work.as_ref().is_some_and(is_of_copy) {
+            self.fail_everywhere(Failure::Flow(error));
+        } else if self.failure.is_none() && !self.has_exited {
+            self.control.fail(self.now(), Notice::FailedAlone(error.clone()));
+            self.failure = Some(Failure::Flow(error));
+            self.stop();
+        }
     }
 
     /// Does all that can be done now, and gives `send` each frame with the machine that it is for.
@@ -151,7 +178,11 @@ impl Machine {
         self.plan(now);
         self.advance_work(now, waker);
         let share = self.work.as_ref().map(|work| &work.handle);
-        self.looking.advance(share, self.job.offload.as_ref(), waker);
+        for (to, look) in self.looking.advance(share, self.job.offload.as_ref(), waker) {
+            if let Some(peer) = self.control.find(&to) {
+                self.control.peers[peer].session.tell(now, &Notice::Look(look));
+            }
+        }
         self.control.advance(now);
         for peer in &mut self.control.peers {
             while let Some((lane, packet)) = peer.session.poll_transmit(now) {
@@ -189,7 +220,8 @@ impl Machine {
         let Self { job, control, .. } = self;
         let deadlines = [
             control.poll_timeout(),
-            self.planning.poll_timeout(job, control).filter(|_| self.needs_plan()),
+            (self.planning.as_ref().filter(|_| self.needs_plan()))
+                .and_then(|it| it.poll_timeout(job, control)),
             self.work.as_ref().and_then(|work| work.poll_timeout(job, &control.peers)),
             self.stop.and_then(|stop| stop.next_step(self.advanced)),
             self.exit_time().filter(|at| *at != Duration::MAX),
@@ -216,14 +248,16 @@ impl Machine {
 
     /// The same, with the present counters of `others`, which run in this process.
     pub fn status_with<'a>(&'a self, others: impl IntoIterator<Item = &'a Self>) -> Status {
-        let peers = self.control.peers.iter().map(|peer| {
+        let peers = self.control.peers.iter().filter(|peer| peer.is_shown()).map(|peer| {
             let (version, rtts, report) =
                 (&peer.said.version, &peer.said.rtts, peer.report.clone());
-            (peer.name.as_str(), Account { state: peer.state(), version, rtts, report })
+            let settings = peer.settings.as_ref();
+            (peer.name.as_str(), Account { state: peer.state(), version, rtts, report, settings })
         });
         let local = others.into_iter().chain([self]).map(|machine| {
-            let Control { name, version, rtts, .. } = &machine.control;
-            (name.as_str(), Account { state: "up", version, rtts, report: machine.report() })
+            let Control { name, version, rtts, membership, .. } = &machine.control;
+            let (state, settings) = (machine.control.own_state(), Some(&membership.settings));
+            (name.as_str(), Account { state, version, rtts, report: machine.report(), settings })
         });
         let mut accounts = BTreeMap::new();
         accounts.extend(peers.chain(local));
@@ -235,7 +269,8 @@ impl Machine {
             error: self.failure.as_ref().map(Failure::to_string),
             ..Status::default()
         };
-        describe(&mut status, self.work.as_ref(), &accounts);
+        let only = self.control.membership.only_copies.then_some(self.name());
+        describe(&mut status, self.work.as_ref(), &accounts, only);
         status.edges = self.work.iter().flat_map(|work| EdgeStatus::all_of(&work.graph)).collect();
         diagnose(&mut status);
         status
@@ -288,12 +323,20 @@ impl Machine {
         match (event, &mut self.work) {
             (Event::Plan { epoch, plan }, _) => self.run(epoch, plan, false),
             (Event::Restarted(peer), Some(work)) => {
-                if let Err(error) = work.handle_restart(now, peer, &mut self.control) {
+                if let Err(error) = work.handle_restart(now, peer, &mut self.control, &self.job) {
                     self.fail(error);
                 }
             }
             (Event::Returned(peer), Some(work)) => work.handle_reconnect(now, peer),
+            (Event::Joined(at), Some(work)) => {
+                work.attach((at, &self.control.peers[at]), &self.control.name, &self.job);
+            }
+            (Event::Forgotten(peer), Some(work)) => work.detach(now, peer),
             (Event::Restarted(_) | Event::Returned(_), None) => {}
+            (Event::Joined(_) | Event::Forgotten(_), None) => {}
+            (Event::Look(from, look), _) => {
+                self.looking.handle(Some(self.control.peers[from].name.clone()), look);
+            }
             (Event::Failed(failure), _) => self.fail_everywhere(failure),
             (Event::Excluded(error), _) => self.withdraw(error),
         }
@@ -304,8 +347,10 @@ impl Machine {
     }
 
     fn plan(&mut self, now: Duration) {
-        if self.needs_plan() {
-            match self.planning.advance(now, &self.job, &mut self.control) {
+        if self.needs_plan()
+            && let Some(planning) = &mut self.planning
+        {
+            match planning.advance(now, &self.job, &mut self.control) {
                 Ok(Some(plan)) => self.run(1, plan, self.control.coordinator.is_some()),
                 Ok(None) => {}
                 Err(error) => self.fail_everywhere(Failure::Setup(error)),
@@ -317,10 +362,10 @@ impl Machine {
         if !self.needs_plan() {
             return;
         }
-        match Work::new(&self.job, plan.clone(), &mut self.control) {
+        match Work::new(self.now(), &self.job, plan.clone(), &mut self.control) {
             Ok((work, fragments)) => {
+                self.control.run(self.now(), (epoch, plan), &work.linked(), is_own);
                 (self.work, self.fragments) = (Some(work), fragments);
-                self.control.run(self.now(), epoch, plan, is_own);
             }
             Err(error) => self.withdraw(error),
         }
@@ -328,7 +373,7 @@ impl Machine {
 
     fn fail_everywhere(&mut self, failure: Failure) {
         if self.failure.is_none() && !self.has_exited {
-            self.control.fail(self.now(), failure.clone());
+            self.control.fail(self.now(), Notice::Failed(failure.clone()));
             self.failure = Some(failure);
             self.stop_with_all();
             self.stop.iter_mut().for_each(|stop| stop.has_failed = true);
@@ -347,7 +392,8 @@ impl Machine {
             handle.watch(waker);
             is_finished = self.advance_links(now, waker);
             // Read last: a fragment records its error before it counts as done.
-            if let Some(error) = handle.error().filter(|_| self.failure.is_none()) {
+            let error = self.work.as_ref().and_then(Work::copy_failure).or_else(|| handle.error());
+            if let Some(error) = error.filter(|_| self.failure.is_none()) {
                 self.fail(error);
                 waker.wake_by_ref();
             }

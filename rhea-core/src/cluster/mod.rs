@@ -6,6 +6,7 @@
 mod chore;
 mod control;
 mod ending;
+mod fleet;
 #[doc(hidden)]
 pub mod fuzz;
 mod inlet;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::looking::Look;
+use crate::Error;
 use crate::graph::Fingerprint;
 use crate::link::wire::FrameError;
 use crate::plan::Plan;
@@ -15,7 +17,8 @@ use crate::strategy::Failure;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Notice {
     /// The first notice of a session. `program` is the digest of the sender's [`Outline`].
-    Hello { program: u64, version: String, running: Option<Running> },
+    /// A machine that the file does not list says which table it is `like`.
+    Hello { program: u64, version: String, like: Option<String>, running: Option<Running> },
     /// The answer to the hello of another program, from which to name the difference.
     Outline(Outline),
     /// The sender now runs this plan, and has its ends of the links.
@@ -30,6 +33,14 @@ pub(super) enum Notice {
     Failed(Failure),
     /// The sender has nothing more to send or to take. Its last report came before.
     Finished { stopped: bool },
+    /// The receiver may not join.
+    Refused(Error),
+    /// The sender's run has failed, and the others go on.
+    FailedAlone(Error),
+    /// About this many machines send to the sender.
+    Crowd(usize),
+    /// A question about what a node shows, or its answer.
+    Look(Look),
 }
 
 /// All that machines must agree on.
@@ -38,6 +49,9 @@ pub(super) struct Outline {
     pub graph: Fingerprint,
     pub serializer: String,
     pub delivery: String,
+    /// Each edge of a `gather` or `broadcast`, with its machine. Members plan for themselves, and
+    /// this is all that their plans must share with the coordinator's.
+    pub junctions: String,
 }
 
 impl Outline {
@@ -55,6 +69,7 @@ impl Outline {
         (self.graph.difference(here, &other.graph, there))
             .or_else(|| contrast("the serializer", &self.serializer, &other.serializer))
             .or_else(|| contrast("`delivery` under [links]", &self.delivery, &other.delivery))
+            .or_else(|| contrast("the fleet's wiring", &self.junctions, &other.junctions))
             .unwrap_or_else(|| "the two were built with different versions of Rhea".into())
     }
 }
@@ -73,6 +88,8 @@ pub(super) struct Report {
     pub nodes: Vec<NodeStatus>,
     /// Its end of each link, by the link's id.
     pub links: BTreeMap<u32, Tally>,
+    /// The same for the links of its hubs, by id and member.
+    pub spokes: BTreeMap<(u32, String), Tally>,
 }
 
 /// The counters of one end of a link.

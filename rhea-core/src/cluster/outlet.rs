@@ -32,6 +32,8 @@ pub(super) struct Outlet {
     pub peer: usize,
     pub end: LinkEnd,
     pub sender: Sender,
+    /// The error that its stream ended in.
+    pub error: Option<Error>,
     /// The name and the call site of the node that feeds it.
     origin: (String, &'static Location<'static>),
     /// A huge message that is being encoded. Those behind it wait.
@@ -55,6 +57,7 @@ impl Outlet {
             peer,
             sender: Sender::new(Terms::new(id, end.delivery, &job.config.links)),
             end,
+            error: None,
             encoding: None,
             drained: false,
             undelivered: None,
@@ -208,6 +211,12 @@ impl Outlet {
         self.sender.cancel(path);
     }
 
+    fn note_end(&mut self, end: &End) {
+        if let End::Error(error) = end {
+            self.error = Some(error.clone());
+        }
+    }
+
     fn close_pipe(&mut self) {
         self.encoding = None;
         if !std::mem::replace(&mut self.drained, true) {
@@ -220,6 +229,7 @@ impl Outlet {
         self.drained = matches!(message, Message::End(_));
         match (&message, &mut self.undelivered, &job.offload) {
             (Message::Items(batch), Some(undelivered), _) => *undelivered += batch.count() as u64,
+            (Message::End(end), Some(_), _) => self.note_end(end),
             (_, Some(_), _) => {}
             (Message::Items(batch), None, Some(offload)) if is_heavy(batch) => {
                 let (items, codec) = (batch.count() as u64, job.codec.clone());
@@ -236,7 +246,10 @@ impl Outlet {
             Message::Items(batch) => (Kind::Items, Some(batch)),
             Message::Time(_) => (Kind::Mark(0), None),
             Message::Stalled(_) => (Kind::Mark(1), None),
-            Message::End(_) => (Kind::End, None),
+            Message::End(end) => {
+                self.note_end(&end);
+                (Kind::End, None)
+            }
         };
         let limit = Terms::max_items(&job.config.links);
         let (bytes, batch) = match (encoded, batch) {

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::notice::Report;
 use super::session::Session;
+use crate::Error;
+use crate::config::{self, Links};
 
 /// Past the first few, refused frames are logged this seldom.
 const REFUSAL_LOG_GAP: Duration = Duration::from_secs(10);
@@ -14,11 +16,18 @@ const FIRST_REFUSALS: u64 = 5;
 pub(super) struct Peer {
     pub name: String,
     pub session: Session,
+    /// Its table in rhea.toml, or the one that it joined as. `None` until it is let in.
+    pub settings: Option<config::Machine>,
+    pub is_listed: bool,
+    /// Whether it runs copies and nothing else, by a plan of its own.
+    pub only_copies: bool,
+    /// When this machine first knew of it.
+    pub known_since: Duration,
     /// What its present run has said.
     pub said: Said,
     /// Its last counters, which outlive its run.
     pub report: Report,
-    /// Whether the plan gives it any node.
+    /// Whether it has work whose end this machine waits for.
     pub has_nodes: bool,
     /// Whether any run of it has said hello with our program.
     pub ever_greeted: bool,
@@ -37,10 +46,13 @@ pub(super) struct Said {
     /// Whether another process was seen to use its name.
     pub has_twin: bool,
     pub stopping: bool,
+    /// Why it has failed, if that is no reason for the others to stop.
+    pub failure: Option<Error>,
     /// Whether it has finished, and if so whether by a stop.
     pub finished: Option<bool>,
     /// The age of our plan as we told it.
     pub told_age: Duration,
+    pub told_crowd: usize,
     /// Whether it has our present report and round-trip times.
     pub has_report: bool,
     pub has_rtts: bool,
@@ -61,10 +73,19 @@ pub(super) enum Standing {
 }
 
 impl Peer {
-    pub fn new(name: String, session: Session) -> Self {
+    pub fn new(
+        now: Duration,
+        name: String,
+        settings: Option<config::Machine>,
+        session: Session,
+    ) -> Self {
         Self {
             name,
             session,
+            settings,
+            is_listed: true,
+            only_copies: false,
+            known_since: now,
             said: Said::default(),
             report: Report::default(),
             has_nodes: false,
@@ -79,15 +100,40 @@ impl Peer {
         matches!(self.said.standing, Standing::Greeted | Standing::Running)
     }
 
+    pub fn offers(&self, skill: &str) -> bool {
+        self.settings.as_ref().is_some_and(|settings| settings.offers(skill))
+    }
+
+    pub fn has_joined(&self) -> bool {
+        !self.is_listed && self.settings.is_some()
+    }
+
+    /// For how long it has not been heard.
+    pub fn silence(&self, now: Duration) -> Duration {
+        now.saturating_sub(self.session.heard().unwrap_or(self.known_since))
+    }
+
+    /// Whether it has been down for `give_up_after`.
+    pub fn is_given_up(&self, now: Duration, links: &Links) -> bool {
+        let patience = links.give_up_after.map(|wait| wait.saturating_add(links.down_after));
+        patience.is_some_and(|patience| self.silence(now) >= patience)
+    }
+
     /// Whether the frames of links can pass.
     pub fn is_linked(&self) -> bool {
         self.said.standing == Standing::Running && self.session.is_up()
+    }
+
+    /// Whether a status lists it. A caller that was turned away is listed while it is there.
+    pub fn is_shown(&self) -> bool {
+        self.settings.is_some() || self.said.standing == Standing::Foreign && self.session.is_up()
     }
 
     /// The word for it in a status.
     pub fn state(&self) -> &'static str {
         match (self.said.standing, self.said.finished) {
             (Standing::Foreign, _) => "mismatched",
+            _ if self.said.failure.is_some() => "failed",
             (_, Some(true)) => "stopped",
             (_, Some(false)) => "up",
             _ if self.session.is_up() => "up",

@@ -5,10 +5,14 @@ use std::time::Duration;
 use super::control::Control;
 use super::peer::Peer;
 use crate::Result;
+use crate::config::Config;
+use crate::fleet::Roles;
 use crate::plan::Plan;
 use crate::strategy::{Distances, Job, Probe};
 
 pub(super) struct Planning {
+    /// The configuration without the machines that run only copies, which placement never weighs.
+    placeable: Config,
     probes: Vec<Probe>,
     /// Whether the bounded wait had passed at the last attempt.
     was_overdue: bool,
@@ -17,12 +21,13 @@ pub(super) struct Planning {
 impl Planning {
     /// Calls the coordinator and the machines to probe. The coordinator calls everyone.
     pub fn new(now: Duration, job: &Job, control: &mut Control) -> Self {
-        let probes = job.profiler.probes(&job.config);
+        let placeable = control.membership.roles.without_members(&job.config);
+        let probes = job.profiler.probes(&placeable);
         let own = probes.iter().filter(|probe| probe.from == control.name);
         let mut peers: Vec<_> = own.filter_map(|probe| control.find(&probe.to)).collect();
         peers.extend(control.coordinator.map_or(0..control.peers.len(), |at| at..at + 1));
         peers.into_iter().for_each(|peer| control.contact(now, peer));
-        Self { probes, was_overdue: false }
+        Self { placeable, probes, was_overdue: false }
     }
 
     pub fn poll_timeout(&self, job: &Job, control: &Control) -> Option<Duration> {
@@ -40,6 +45,9 @@ impl Planning {
         let has_just_passed = !std::mem::replace(&mut self.was_overdue, is_overdue) && is_overdue;
         let has_news = std::mem::take(&mut control.has_news);
         match control.coordinator {
+            _ if control.membership.only_copies => {
+                job.planner.plan(&job.graph, &job.config, &Distances::default()).map(Some)
+            }
             None if has_news || has_just_passed => self.coordinate(job, control, is_overdue),
             Some(at) if has_just_passed && control.peers[at].session.heard().is_none() => {
                 plan_alone(job, control)
@@ -59,14 +67,14 @@ impl Planning {
                 None => probe.lost(),
             })
             .collect();
-        let is_here = |peer: &Peer| peer.is_member() && peer.session.is_up();
+        let is_here = |peer: &Peer| peer.only_copies || peer.is_member() && peer.session.is_up();
         let absent: Vec<_> =
             control.peers.iter().filter(|peer| !is_here(peer)).map(|peer| &*peer.name).collect();
         let is_complete = absent.is_empty() && samples.iter().all(|sample| sample.rtt.is_some());
         if !is_complete && !is_overdue {
             return Ok(None);
         }
-        let mut distances = job.profiler.distances(&job.config, &samples);
+        let mut distances = job.profiler.distances(&self.placeable, &samples);
         absent.iter().for_each(|name| distances.set_unreachable(name));
         // With no source in reach nothing could run, and waiting gives a better plan for free.
         if !absent.is_empty() && all_sources(job, &distances, |machine| absent.contains(&machine))?
@@ -78,6 +86,21 @@ impl Planning {
         }
         job.planner.plan(&job.graph, &job.config, &distances).map(Some)
     }
+}
+
+/// The edges at which copies meet the rest, each with its machine. No measurement changes them.
+pub(super) fn junctions(job: &Job, roles: &Roles) -> String {
+    let describe = || {
+        let plan = job.planner.draft(&job.graph, &job.config, &Distances::default()).ok()?;
+        let graph = job.planner.replay(&job.graph, &plan).ok()?;
+        let each = graph.fleet_edges().into_iter().map(|edge| {
+            let [from, to] = [edge.from, edge.to].map(|id| &plan.assignments[&id].machine);
+            format!("{} ({from} to {to})", graph.edge_name(edge))
+        });
+        Some(each.collect::<Vec<_>>().join(", "))
+    };
+    // If there is no plan, planning will say why.
+    (!roles.skills.is_empty()).then(describe).flatten().unwrap_or_default()
 }
 
 /// The wait for machines and probes starts again whenever a new machine appears.

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::notice::{Report, Tally};
 use super::work::Work;
+use crate::config;
+use crate::fleet::skill_at;
 use crate::status::{LinkStatus, MachineStatus, NodeStatus, Status};
 
 /// What is known of one machine.
@@ -13,13 +15,16 @@ pub(super) struct Account<'a> {
     pub version: &'a str,
     pub rtts: &'a BTreeMap<String, Duration>,
     pub report: Report,
+    pub settings: Option<&'a config::Machine>,
 }
 
-/// Fills in the machines, nodes and links of `status`.
+/// Fills in the machines, nodes and links of `status`. A copy is listed once for each member.
+/// A member hears no counters but its own, so it lists `only` its part.
 pub(super) fn describe(
     status: &mut Status,
     work: Option<&Work>,
     accounts: &BTreeMap<&str, Account>,
+    only: Option<&str>,
 ) {
     let machines = accounts.iter().map(|(name, account)| MachineStatus {
         name: (*name).to_owned(),
@@ -33,37 +38,61 @@ pub(super) fn describe(
     });
     status.machines = machines.collect();
     let Some(Work { graph, plan, links, .. }) = work else { return };
-    let machine_of = |id| plan.assignments[&id].machine.as_str();
+    let machines_of = |id| -> Vec<&str> {
+        let place = plan.assignments[&id].machine.as_str();
+        let Some(skill) = skill_at(place) else { return vec![place] };
+        let offers = |account: &Account| account.settings.is_some_and(|it| it.offers(skill));
+        accounts.iter().filter(|(_, account)| offers(account)).map(|(name, _)| *name).collect()
+    };
+    let is_listed = |machine: &str| only.is_none_or(|own| own == machine);
 
-    let reported = accounts.values().flat_map(|account| &account.report.nodes);
-    let reported: BTreeMap<_, _> = reported.map(|node| (node.name.as_str(), node)).collect();
-    let nodes = graph.order().into_iter().map(|id| NodeStatus {
-        name: graph[id].name.clone(),
-        op: graph[id].op.to_owned(),
-        machine: machine_of(id).to_owned(),
-        ..reported.get(graph[id].name.as_str()).copied().cloned().unwrap_or_default()
+    let reported = accounts.iter().flat_map(|(&machine, account)| {
+        account.report.nodes.iter().map(move |node| ((node.name.as_str(), machine), node))
     });
-    status.nodes = nodes.collect();
+    let reported: BTreeMap<_, _> = reported.collect();
+    for id in graph.order() {
+        let name = graph[id].name.as_str();
+        let machines = machines_of(id).into_iter().filter(|machine| is_listed(machine));
+        status.nodes.extend(machines.map(|machine| NodeStatus {
+            name: name.to_owned(),
+            op: graph[id].op.to_owned(),
+            machine: machine.to_owned(),
+            ..reported.get(&(name, machine)).copied().cloned().unwrap_or_default()
+        }));
+    }
 
-    let links = links.iter().map(|(edge, id)| {
-        let (from, to) = (machine_of(edge.from), machine_of(edge.to));
-        let [sent, received]: [Tally; 2] =
-            [from, to].map(|end| accounts[end].report.links.get(id).copied().unwrap_or_default());
-        let state = match [from, to].map(|end| accounts[end].state) {
-            _ if received.closed => "closed",
-            ["up", "up"] => "up",
-            _ => "down",
-        };
-        LinkStatus {
-            from: from.to_owned(),
-            to: to.to_owned(),
-            name: graph.edge_name(*edge),
-            state: state.to_owned(),
-            items: sent.items.saturating_sub(received.dropped),
-            bytes: sent.bytes,
-            backlog: sent.backlog,
-            dropped: sent.dropped.saturating_add(received.dropped),
-        }
+    for (edge, &id) in links {
+        let receivers = machines_of(edge.to);
+        let senders = machines_of(edge.from).into_iter();
+        let pairs = senders.flat_map(|from| receivers.iter().map(move |&to| (from, to)));
+        let pairs = pairs.filter(|&(from, to)| from != to && (is_listed(from) || is_listed(to)));
+        status.links.extend(pairs.map(|ends| link(graph.edge_name(*edge), id, ends, accounts)));
+    }
+}
+
+fn link(
+    name: String,
+    id: u32,
+    (from, to): (&str, &str),
+    accounts: &BTreeMap<&str, Account>,
+) -> LinkStatus {
+    let [sent, received]: [Tally; 2] = [(from, to), (to, from)].map(|(end, other)| {
+        let Report { links, spokes, .. } = &accounts[end].report;
+        spokes.get(&(id, other.to_owned())).or(links.get(&id)).copied().unwrap_or_default()
     });
-    status.links = links.collect();
+    let state = match [from, to].map(|end| accounts[end].state) {
+        _ if received.closed => "closed",
+        ["up", "up"] => "up",
+        _ => "down",
+    };
+    LinkStatus {
+        from: from.to_owned(),
+        to: to.to_owned(),
+        name,
+        state: state.to_owned(),
+        items: sent.items.saturating_sub(received.dropped),
+        bytes: sent.bytes,
+        backlog: sent.backlog,
+        dropped: sent.dropped.saturating_add(received.dropped),
+    }
 }

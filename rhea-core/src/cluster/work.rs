@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use super::control::Control;
 use super::ending::Stop;
+use super::fleet::Hub;
 use super::inlet::Inlet;
-use super::notice::Report;
+use super::notice::{Report, Tally};
 use super::outlet::Outlet;
 use super::peer::Peer;
 use crate::executor::Environment;
+use crate::fleet::skill_at;
 use crate::graph::{Edge, FlowGraph};
 use crate::link::earliest;
 use crate::link::wire::{Body, FrameError};
@@ -23,36 +25,54 @@ pub(super) struct Work {
     /// The graph after the plan's rewrites.
     pub graph: FlowGraph,
     pub plan: Plan,
-    /// The id of each edge between two machines.
+    /// The id of each edge between two machines. A fleet's edge has one for all its links.
     pub links: BTreeMap<Edge, u32>,
     pub handle: ShareHandle,
     pub outlets: Vec<Outlet>,
     pub inlets: Vec<Inlet>,
+    pub hubs: Vec<Hub>,
     /// The outlet whose turn it is, so that links share a path fairly.
-    turn: usize,
+    pub turn: usize,
     is_aborted: bool,
 }
 
 impl Work {
-    pub fn new(job: &Job, plan: Plan, control: &mut Control) -> Result<(Self, Vec<Fragment>)> {
+    pub fn new(
+        now: Duration,
+        job: &Job,
+        plan: Plan,
+        control: &mut Control,
+    ) -> Result<(Self, Vec<Fragment>)> {
         let graph = job.planner.replay(&job.graph, &plan)?;
         let mut places = plan.assignments.values().map(|place| &place.machine);
-        if let Some(unknown) = places.find(|name| !job.config.machines.contains_key(*name)) {
+        let is_known =
+            |name: &str| job.config.machines.contains_key(name) || skill_at(name).is_some();
+        if let Some(unknown) = places.find(|name| !is_known(name)) {
             return Err(Error::new(format!(
                 "the plan uses machine `{unknown}`, which is unknown here"
             ))
             .help("give every machine the same rhea.toml"));
         }
-        let environment = Environment::new(job.clock.clone(), &job.config);
-        let share = Share::new(&graph, &plan, &control.name, &environment)?;
+        let mut environment = Environment::new(job.clock.clone(), &job.config);
+        environment.machine = control.name.as_str().into();
+        environment.resources = job.resources.clone();
+        let offers = |skill: &str| control.membership.settings.offers(skill);
+        let mut share = Share::with_copies(&graph, &plan, &control.name, offers, &environment)?;
         let ends =
             |edge: &Edge| [edge.from, edge.to].map(|id| plan.assignments[&id].machine.as_str());
         let cut = graph.edges().into_iter().filter(|edge| ends(edge)[0] != ends(edge)[1]);
+        // A fleet's come first, since members number them from plans of their own.
+        let of_fleets = graph.fleet_edges();
+        let cut = of_fleets.iter().copied().chain(cut.filter(|edge| !of_fleets.contains(edge)));
         let links: BTreeMap<_, _> = cut.zip(1..).collect();
         for peer in &mut control.peers {
             let routes = links.keys().map(ends).filter(|[_, to]| *to == peer.name);
             peer.session.path.share_with(routes.collect::<BTreeSet<_>>().len());
         }
+        let is_at_hub =
+            |end: &mut LinkEnd| end.peer == control.name || skill_at(&end.peer).is_some();
+        let mut at_hubs: Vec<_> = share.outgoing.extract_if(.., is_at_hub).collect();
+        at_hubs.extend(share.incoming.extract_if(.., is_at_hub));
         let peer = |name: &str| control.find(name).expect("the plan's machines are known");
         let outlets = share.outgoing.into_iter().map(|end| {
             let (id, from) = (links[&end.edge], &graph[end.edge.from]);
@@ -61,17 +81,28 @@ impl Work {
         let inlets = (share.incoming.into_iter())
             .map(|end| Inlet::new(links[&end.edge], peer(&end.peer), end, &control.name, job));
         let (outlets, inlets) = (outlets.collect(), inlets.collect());
-        let work = Self {
+        let mut work = Self {
             graph,
             plan,
             links,
             handle: share.handle,
             outlets,
             inlets,
+            hubs: Vec::new(),
             turn: 0,
             is_aborted: false,
         };
+        work.add_hubs(now, at_hubs, job);
+        control.peers.iter().enumerate().for_each(|peer| work.attach(peer, &control.name, job));
         Ok((work, share.fragments))
+    }
+
+    /// The machines that it has links with, and the places of the fleets that it has hubs for.
+    pub fn linked(&self) -> Vec<&str> {
+        let ends =
+            self.outlets.iter().map(|it| &it.end).chain(self.inlets.iter().map(|it| &it.end));
+        let ends = ends.chain(self.hubs.iter().map(|hub| &hub.end));
+        ends.map(|end| end.peer.as_str()).collect()
     }
 
     pub fn handle_body(
@@ -115,12 +146,15 @@ impl Work {
         now: Duration,
         peer: usize,
         control: &mut Control,
+        job: &Job,
     ) -> Result<()> {
+        self.retire_ended_copies(peer);
         let (here, path) = (&control.name, &mut control.peers[peer].session.path);
         let inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == peer);
         inlets.for_each(|inlet| inlet.handle_restart(now));
         let outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == peer);
         let outcomes: Vec<_> = outlets.map(|outlet| outlet.handle_restart(here, path)).collect();
+        self.attach((peer, &control.peers[peer]), here, job);
         outcomes.into_iter().collect()
     }
 
@@ -137,6 +171,7 @@ impl Work {
         for inlet in &mut self.inlets {
             is_stopped |= inlet.advance(now, job, &peers[inlet.peer], stop, waker);
         }
+        self.advance_hubs(now, job, peers, stop.is_some(), waker);
         for outlet in &mut self.outlets {
             outlet.advance(now, job, &mut peers[outlet.peer], stop, waker);
             if stop.is_none() && outlet.is_stranded(&peers[outlet.peer]) {
@@ -190,7 +225,7 @@ impl Work {
         });
         let inlets =
             self.inlets.iter().filter_map(|inlet| inlet.poll_timeout(job, &peers[inlet.peer]));
-        outlets.chain(inlets).min()
+        outlets.chain(inlets).chain(self.hubs.iter().filter_map(Hub::poll_timeout)).min()
     }
 
     pub fn is_finished(&self, peers: &[Peer]) -> bool {
@@ -232,9 +267,19 @@ impl Work {
     }
 
     pub fn report(&self) -> Report {
-        let outlets = self.outlets.iter().map(|outlet| (outlet.id, outlet.tally()));
-        let inlets = self.inlets.iter().map(|inlet| (inlet.id, inlet.tally()));
-        Report { nodes: self.handle.nodes(), links: outlets.chain(inlets).collect() }
+        let mut report = Report { nodes: self.handle.nodes(), ..Report::default() };
+        let outlets = self.outlets.iter().map(|it| (it.id, it.peer, &it.end, it.tally()));
+        let inlets = self.inlets.iter().map(|it| (it.id, it.peer, &it.end, it.tally()));
+        for (id, peer, end, tally) in outlets.chain(inlets) {
+            match self.hubs.iter().find(|hub| hub.id == id) {
+                Some(hub) => {
+                    let dropped = tally.dropped + hub.dropped(peer);
+                    report.spokes.insert((id, end.peer.clone()), Tally { dropped, ..tally })
+                }
+                None => report.links.insert(id, tally),
+            };
+        }
+        report
     }
 }
 

@@ -40,13 +40,14 @@ impl Junction {
 }
 
 impl FlowGraph {
-    /// The skill of the fleet, if `edge` enters a `gather` or leaves a `broadcast`.
-    #[doc(hidden)]
-    pub fn fleet_across(&self, edge: Edge) -> Option<&str> {
-        match [edge.from, edge.to].map(|id| self[id].constraints.each.as_deref()) {
-            [Some(skill), None] | [None, Some(skill)] => Some(skill),
-            _ => None,
-        }
+    /// The edges that enter a `gather` or leave a `broadcast`, in an order that no rewrite changes.
+    pub(crate) fn fleet_edges(&self) -> Vec<Edge> {
+        let edges = |id| match self[id].facet() {
+            Some(Junction::Gather(_)) => self.inputs(id),
+            Some(Junction::Broadcast) => self.outputs(id),
+            None => Vec::new(),
+        };
+        self.ids().flat_map(edges).collect()
     }
 }
 

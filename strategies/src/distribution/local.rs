@@ -8,7 +8,7 @@ use bytes::Bytes;
 use rhea_core::plan::Plan;
 use rhea_core::status::{Status, Subject};
 use rhea_core::strategy::{Distances, Distribution, Failure, Job, Run};
-use rhea_core::{Error, Result, hours};
+use rhea_core::{Error, Result, hours, millis};
 
 use super::driver::Driver;
 use crate::transport::Memory;
@@ -40,9 +40,17 @@ impl Distribution for Local {
         for name in job.config.machines.keys() {
             drivers.push(Driver::open(job.clone(), name, &network).await?);
         }
-        // Every machine has the plan before any starts, so that none makes its own.
-        drivers.iter().for_each(|driver| driver.machine().adopt(plan.clone()));
+        // The coordinator comes first, since it knows of every machine.
+        drivers.sort_by_key(|driver| driver.machine().name() != job.config.coordinator);
+        drivers.iter().for_each(|driver| driver.machine().await_plan());
         drivers.iter().for_each(Driver::start);
+        // No fragment starts, and so no machine can end, before all know of each other.
+        while !drivers.iter().all(|driver| driver.machine().has_met_everyone()) {
+            tokio::time::sleep(millis(1)).await;
+        }
+        let mut machines: Vec<_> = drivers.iter().map(|driver| driver.machine()).collect();
+        machines.iter_mut().for_each(|machine| machine.adopt(plan.clone()));
+        drop(machines);
         Ok(Box::new(LocalRun { drivers, distances }))
     }
 }

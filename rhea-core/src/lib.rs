@@ -23,6 +23,7 @@ pub mod ops;
 pub mod plan;
 #[doc(hidden)]
 pub mod pool;
+pub mod schema;
 pub mod share;
 pub mod state;
 pub mod status;

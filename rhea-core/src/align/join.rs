@@ -1,6 +1,5 @@
 //! Interval joins.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use crate::batch::Batch;
 use crate::keyed::Entry;
 use crate::operator::Context;
 use crate::pool::Router;
-use crate::state::{Agenda, KeyedState, State};
+use crate::state::{Agenda, KeyedState, Queue, State};
 use crate::time::readable;
 use crate::{Data, Error, Key, Keyed, Result, Stream, Timestamp};
 
@@ -166,8 +165,8 @@ enum Side<L, R> {
 #[derive(Serialize, Deserialize)]
 struct Recent<L, R> {
     /// Each with whether it has been paired.
-    lefts: VecDeque<(Timestamp, L, bool)>,
-    rights: VecDeque<(Timestamp, R)>,
+    lefts: Queue<(Timestamp, L, bool)>,
+    rights: Queue<(Timestamp, R)>,
 }
 
 struct Join<K, L, R, U> {
@@ -210,7 +209,7 @@ impl<K: Key, L: Data, R: Data, U: Data> Matcher for Join<K, L, R, U> {
         if self.kept >= max_held {
             return Err(Error::cap("the items that it holds", "max_held", max_held));
         }
-        let empty = || Recent { lefts: VecDeque::new(), rights: VecDeque::new() };
+        let empty = || Recent { lefts: Queue::default(), rights: Queue::default() };
         let (Recent { lefts, rights }, within) =
             (self.recent.entry(&key, max_keys, empty)?, self.within);
         let mut out = cx.typed();
@@ -227,11 +226,12 @@ impl<K: Key, L: Data, R: Data, U: Data> Matcher for Join<K, L, R, U> {
                 within.left_expiry(time)
             }
             Side::Right(right) => {
-                for (_, left, paired) in
-                    lefts.iter_mut().take_while(|(own, ..)| within.holds(*own, time))
-                {
-                    emit(left, &right);
-                    self.unpaired -= usize::from(!std::mem::replace(paired, true));
+                let partners = lefts.iter().take_while(|(own, ..)| within.holds(*own, time));
+                let partners = partners.map(|(_, left, _)| emit(left, &right)).count();
+                if let Some(first) = lefts.range(..partners).position(|(.., paired)| !paired) {
+                    for (.., paired) in lefts.change_from(first).range_mut(first..partners) {
+                        self.unpaired -= usize::from(!std::mem::replace(paired, true));
+                    }
                 }
                 rights.push_back((time, right));
                 within.right_expiry(time)
@@ -274,6 +274,8 @@ impl<K: Key, L: Data, R: Data, U: Data> Matcher for Join<K, L, R, U> {
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.keyed("recent", &mut self.recent)?;
+        state.queues("lefts", &mut self.recent, |recent| Some(&mut recent.lefts))?;
+        state.queues("rights", &mut self.recent, |recent| Some(&mut recent.rights))?;
         for (key, Recent { lefts, rights }) in
             self.recent.unordered().take_while(|_| state.is_restoring())
         {

@@ -65,7 +65,7 @@ fn node<M: Matcher>(
     Node::new(op, aligned).with(|traits| traits.reads_time = Some(step))
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 struct Input {
     progress: Progress,
     ended: bool,
@@ -84,8 +84,7 @@ struct Aligned<M: Matcher> {
 impl<M: Matcher> RawOperator for Aligned<M> {
     fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
         let fresh = Input { progress: Progress::START, ended: false, waiting: 0, read_ahead: 1 };
-        self.inputs = vec![fresh; cx.input_count()];
-        self.timeline.inputs().for_each(|input| self.inputs[input].waiting += 1);
+        self.inputs.resize(cx.input_count(), fresh);
         self.poll(cx)
     }
 
@@ -158,6 +157,7 @@ impl<M: Matcher> RawOperator for Aligned<M> {
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.value("time", &mut self.time)?;
+        state.value("inputs", &mut self.inputs)?;
         self.timeline.state("waiting", state)?;
         self.matcher.state(state)
     }

@@ -8,6 +8,7 @@ use std::fmt;
 use column::Column;
 
 use crate::codec::Codec;
+use crate::schema::Schema;
 use crate::{Data, Moment, Result, Timestamp};
 
 /// What the engine knows about the item type of an edge.
@@ -18,6 +19,7 @@ pub struct ItemType {
     owns_heap: bool,
     column: fn() -> Box<dyn Column>,
     count: fn(&Batch) -> usize,
+    schema: fn() -> Schema,
 }
 
 impl ItemType {
@@ -29,6 +31,7 @@ impl ItemType {
             owns_heap: std::mem::needs_drop::<T>(),
             column: || Box::new(Vec::<T>::new()),
             count: Batch::len,
+            schema: Schema::of::<T>,
         }
     }
 
@@ -41,6 +44,11 @@ impl ItemType {
     /// The Rust name, for messages only: it differs between compilers.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// The shape of its encoded values.
+    pub fn schema(&self) -> Schema {
+        (self.schema)()
     }
 
     /// The size of one item, without what it points to.

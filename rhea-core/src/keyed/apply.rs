@@ -6,7 +6,7 @@ use super::Keyed;
 use super::copies::{Copies, Lifetime};
 use crate::graph::Node;
 use crate::operator::Operator;
-use crate::ops::{Debounce, Delay, Sample, Throttle, Timeout, with_period};
+use crate::ops::{Delay, Newest, Throttle, Timeout, with_period};
 use crate::stream::copies_of;
 use crate::{Data, Key};
 
@@ -56,7 +56,7 @@ impl<K: Key, T: Data> Keyed<K, T> {
     /// ```
     #[track_caller]
     pub fn debounce(&self, quiet: Duration) -> Self {
-        let node = self.copies("debounce", Debounce::new(quiet), Lifetime::WhileHolding);
+        let node = self.copies("debounce", Newest::debounced(quiet), Lifetime::WhileHolding);
         self.then(with_period(node, quiet))
     }
 
@@ -64,7 +64,7 @@ impl<K: Key, T: Data> Keyed<K, T> {
     /// order at each.
     #[track_caller]
     pub fn sample(&self, period: Duration) -> Self {
-        let node = self.copies("sample", Sample::new(period), Lifetime::WhileHolding);
+        let node = self.copies("sample", Newest::sampled(period), Lifetime::WhileHolding);
         self.then(with_period(node, period))
     }
 

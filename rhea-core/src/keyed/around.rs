@@ -1,6 +1,5 @@
 //! `around`: the items before and after each trigger.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +9,7 @@ use crate::batch::Batch;
 use crate::graph::Node;
 use crate::operator::{Context, RawOperator};
 use crate::pool::Router;
-use crate::state::{Backlog, State};
+use crate::state::{Backlog, Extent, Queue, State};
 use crate::time::readable;
 use crate::{Data, Error, Key, Moment, Progress, Result, Stream};
 
@@ -84,10 +83,10 @@ impl<K: Key, T: Data> Keyed<K, T> {
             before,
             after,
             wrap,
-            ring: VecDeque::new(),
+            ring: Queue::default(),
+            ring_stored: 0..0,
             ring_bytes: 0,
             triggers: Backlog::new(),
-            moments: VecDeque::new(),
             ended: [false; 2],
         });
         let node = node.params(format!("{} before, {} after", readable(before), readable(after)));
@@ -101,17 +100,22 @@ struct Around<K, T, C, U> {
     after: Duration,
     wrap: fn(K, Clip<C, T>) -> U,
     /// Each item with when it came and its size.
-    ring: VecDeque<(Moment, usize, K, T)>,
+    ring: Queue<(Moment, usize, K, T)>,
+    ring_stored: Extent,
     ring_bytes: usize,
     /// The triggers whose clips are not complete, and when each came.
-    triggers: Backlog<(K, C)>,
-    moments: VecDeque<Moment>,
+    triggers: Backlog<(K, C, Moment)>,
     ended: [bool; 2],
 }
 
 impl<K: Key, T: Data, C: Data, U: Data> Around<K, T, C, U> {
+    /// When the oldest waiting trigger came.
+    fn first_trigger(&self) -> Option<Moment> {
+        self.triggers.get(0).map(|((.., moment), _)| *moment)
+    }
+
     fn record(&mut self, batch: &mut Batch, cx: &Context<'_>) -> Result<()> {
-        let oldest_needed = self.moments.front().copied().unwrap_or(cx.now()) - self.before;
+        let oldest_needed = self.first_trigger().unwrap_or(cx.now()) - self.before;
         while let Some((_, bytes, ..)) = self.ring.pop_front_if(|(at, ..)| *at < oldest_needed) {
             self.ring_bytes -= bytes;
         }
@@ -130,11 +134,6 @@ impl<K: Key, T: Data, C: Data, U: Data> Around<K, T, C, U> {
 }
 
 impl<K: Key, T: Data, C: Data, U: Data> RawOperator for Around<K, T, C, U> {
-    fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.moments.resize(self.triggers.len(), cx.now());
-        Ok(())
-    }
-
     fn holds_time(&self, input: usize) -> bool {
         input == TRIGGERS
     }
@@ -145,8 +144,7 @@ impl<K: Key, T: Data, C: Data, U: Data> RawOperator for Around<K, T, C, U> {
         }
         for (entry, time) in batch.drain_timed() {
             if let Entry::Item(key, trigger) = entry {
-                self.triggers.push_capped((key, trigger), time, cx.limits().max_held)?;
-                self.moments.push_back(cx.now());
+                self.triggers.push_capped((key, trigger, cx.now()), time, cx.limits().max_held)?;
             }
         }
         Ok(())
@@ -168,14 +166,12 @@ impl<K: Key, T: Data, C: Data, U: Data> RawOperator for Around<K, T, C, U> {
 
     fn deadline(&self) -> Option<Moment> {
         let wait = if self.ended[ITEMS] { Duration::ZERO } else { self.after };
-        self.moments.front().map(|&moment| moment + wait)
+        self.first_trigger().map(|moment| moment + wait)
     }
 
     /// Emits one clip, since each may be as large as the ring.
     fn on_deadline(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        if let Some((moment, ((key, trigger), time))) =
-            self.moments.pop_front().zip(self.triggers.pop())
-        {
+        if let Some(((key, trigger, moment), time)) = self.triggers.pop() {
             let first = self.ring.partition_point(|(at, ..)| *at < moment - self.before);
             let span = self.ring.range(first..).take_while(|(at, ..)| *at <= moment + self.after);
             let items = span.filter(|(_, _, own, _)| *own == key).map(|(.., item)| item.clone());
@@ -193,6 +189,9 @@ impl<K: Key, T: Data, C: Data, U: Data> RawOperator for Around<K, T, C, U> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.queue("recent", &mut self.ring, &mut self.ring_stored)?;
+        state.value("recent_bytes", &mut self.ring_bytes)?;
+        state.value("ended", &mut self.ended)?;
         state.backlog("triggers", &mut self.triggers)
     }
 }

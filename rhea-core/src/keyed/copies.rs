@@ -5,10 +5,12 @@ use std::collections::{BTreeSet, VecDeque};
 use std::mem::take;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Entry;
 use crate::batch::{Batch, ItemType};
 use crate::operator::{Context, Control, Operator, Output, RawOperator};
-use crate::state::{Agenda, Changes, KeyedState, Saved, State, Timers};
+use crate::state::{Agenda, KeyedState, Parts, State, Timers};
 use crate::{Data, Error, Key, Moment, Progress, Result, Timestamp};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,13 +21,19 @@ pub(super) enum Lifetime {
     WhileHolding,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
 struct Instance<O> {
     /// `None` once it has completed.
+    #[serde(skip)]
     operator: Option<O>,
+    completed: bool,
     /// The greatest time of its items.
     last: Timestamp,
+    #[serde(skip)]
     held: usize,
     keep_open: bool,
+    paused: bool,
     /// Whether it has been told of the input's end.
     ended: bool,
 }
@@ -38,10 +46,9 @@ pub(super) struct Copies<K, T, O> {
     lifetime: Lifetime,
     key_lateness: Option<Duration>,
     time_to_live: Option<Duration>,
-    started: Moment,
+    started: Option<Moment>,
     instances: KeyedState<K, Instance<O>>,
-    /// Each copy's last item time and, unless it has completed, its state as last saved.
-    snapshots: KeyedState<K, (Timestamp, Option<Saved>)>,
+    parts: Parts<K>,
     deadlines: Timers<K, Moment>,
     /// The earliest time that each copy may still emit.
     earliest: Timers<K, Timestamp>,
@@ -70,9 +77,9 @@ impl<K: Key, T: Data, O: Operator<T> + Clone> Copies<K, T, O> {
             lifetime,
             key_lateness,
             time_to_live,
-            started: Moment::START,
+            started: None,
             instances: KeyedState::new(),
-            snapshots: KeyedState::new(),
+            parts: Parts::new(),
             deadlines: Timers::new(),
             earliest: Timers::new(),
             expiries: Agenda::new(),
@@ -101,8 +108,10 @@ impl<K: Key, T: Data, O: Operator<T> + Clone> Copies<K, T, O> {
         outcome?;
 
         instance.keep_open |= control.keep_open;
+        instance.paused = control.paused;
         if control.complete || (instance.ended && !instance.keep_open && !control.paused) {
-            instance.operator = None;
+            (instance.operator, instance.completed) = (None, true);
+            self.parts.forget(key);
         }
         let operator = instance.operator.as_ref();
         let held = operator.map_or(0, O::held);
@@ -134,16 +143,21 @@ impl<K: Key, T: Data, O: Operator<T> + Clone> Copies<K, T, O> {
 
     fn start_copy(&mut self, key: &K, cx: &mut Context<'_>) -> Result<()> {
         self.note_expiry(key, Timestamp::MIN);
-        let moment = if self.lifetime == Lifetime::Lasting { cx.now() } else { self.started };
+        let moment =
+            self.started.filter(|_| self.lifetime == Lifetime::WhileHolding).unwrap_or(cx.now());
+        let was_paused = self.instances.get(key).is_some_and(|copy| copy.paused);
         let now = Cell::new(Some(moment));
         let mut cx = Context { outputs: cx.outputs, control: cx.control, now: &now, ..*cx };
-        self.call(key, &mut cx, &mut |operator, out| operator.on_start(out))
+        self.call(key, &mut cx, &mut |operator, out| {
+            out.control.paused = was_paused;
+            operator.on_start(out)
+        })
     }
 
     fn remove(&mut self, key: &K) {
         self.instances.remove(key);
         // A later copy for this key must not build on what this one saved.
-        self.snapshots.remove(key);
+        self.parts.forget(key);
         self.deadlines.cancel(key);
         self.earliest.cancel(key);
     }
@@ -186,7 +200,7 @@ impl<K: Key, T: Data, O: Operator<T> + Clone> Copies<K, T, O> {
                 if let Some(copy) = self.instances.get_mut(&key) {
                     copy.last = copy.last.max(time);
                 } else {
-                    let copy = Instance::new(Some(self.fresh.clone()), time);
+                    let copy = Instance::new(self.fresh.clone(), time);
                     self.instances.entry(&key, cx.limits().max_keys, || copy)?;
                     self.start_copy(&key, cx)?;
                 }
@@ -210,25 +224,6 @@ impl<K: Key, T: Data, O: Operator<T> + Clone> Copies<K, T, O> {
         Ok(())
     }
 
-    fn take_snapshots(&mut self) -> Result<()> {
-        for key in self.instances.take_changed_keys() {
-            let former = self.snapshots.remove(&key);
-            let Some(copy) = self.instances.get_mut(&key) else { continue };
-            let mut saved = None;
-            if let Some(operator) = &mut copy.operator {
-                let mut changes = Changes::new();
-                operator.state(&mut State::saving(&mut changes))?;
-                saved
-                    .insert(former.and_then(|(_, saved)| saved).unwrap_or_default())
-                    .apply(changes);
-            }
-            self.snapshots.insert(key, (copy.last, saved));
-        }
-        // Saving a copy does not change it.
-        self.instances.take_changed_keys();
-        Ok(())
-    }
-
     /// Goes on with the batch in hand, and completes once every copy has.
     fn proceed(&mut self, cx: &mut Context<'_>) -> Result<()> {
         while self.blocked.is_empty()
@@ -248,8 +243,16 @@ impl<K: Key, T: Data, O: Operator<T> + Clone> Copies<K, T, O> {
 }
 
 impl<O> Instance<O> {
-    fn new(operator: Option<O>, last: Timestamp) -> Self {
-        Self { operator, last, held: 0, keep_open: false, ended: false }
+    fn new(operator: O, last: Timestamp) -> Self {
+        Self {
+            operator: Some(operator),
+            completed: false,
+            last,
+            held: 0,
+            keep_open: false,
+            paused: false,
+            ended: false,
+        }
     }
 }
 
@@ -263,7 +266,8 @@ fn set<K: Key, T: Key + Copy>(timers: &mut Timers<K, T>, key: &K, time: Option<T
 
 impl<K: Key, T: Data, O: Operator<T> + Clone> RawOperator for Copies<K, T, O> {
     fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.started = cx.now();
+        self.started.get_or_insert(cx.now());
+        cx.control.poll_soon |= !self.polling.is_empty();
         self.instances.keys().iter().try_for_each(|key| self.start_copy(key, cx))?;
         self.proceed(cx)
     }
@@ -346,18 +350,24 @@ impl<K: Key, T: Data, O: Operator<T> + Clone> RawOperator for Copies<K, T, O> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
-        if !state.is_restoring() {
-            self.take_snapshots()?;
-        }
-        state.keyed("copies", &mut self.snapshots)?;
+        state.value("started", &mut self.started)?;
+        state.value("input_ended", &mut self.input_ended)?;
         state.value("pending", &mut self.pending)?;
-        if state.is_restoring() {
-            for (key, (last, saved)) in self.snapshots.unordered() {
-                let mut operator = saved.as_ref().map(|_| self.fresh.clone());
-                if let Some((operator, saved)) = operator.as_mut().zip(saved.as_ref()) {
-                    operator.state(&mut State::restoring(saved))?;
-                }
-                self.instances.insert(key.clone(), Instance::new(operator, *last));
+        state.value("polling", &mut self.polling)?;
+        state.keyed("copies", &mut self.instances)?;
+        Parts::<K>::describe(state, |state| self.fresh.clone().state(state))?;
+        if !state.is_restoring() {
+            self.parts.flush(state);
+            return self.instances.for_each_just_saved(|key, copy| match &mut copy.operator {
+                Some(operator) => self.parts.save(key, state, |state| operator.state(state)),
+                None => Ok(()),
+            });
+        }
+        let mut parts = self.parts.restore(state)?;
+        for key in self.instances.keys() {
+            if let Some(copy) = self.instances.get_mut(&key).filter(|copy| !copy.completed) {
+                let saved = parts.remove(&key).unwrap_or_default();
+                copy.operator.insert(self.fresh.clone()).state(&mut State::restoring(&saved))?;
             }
         }
         Ok(())

@@ -113,7 +113,9 @@ impl<A: Data, B: Data> RawOperator for Abreast<A, B> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
-        state.backlog("left", &mut self.sides.left.items)?;
-        state.backlog("right", &mut self.sides.right.items)
+        let Sides { left, right, right_ended_first } = &mut self.sides;
+        left.state("left", state)?;
+        right.state("right", state)?;
+        state.value("right_ended_first", right_ended_first)
     }
 }

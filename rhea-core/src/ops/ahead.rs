@@ -2,7 +2,7 @@
 
 use crate::batch::Batch;
 use crate::operator::Context;
-use crate::state::Backlog;
+use crate::state::{Backlog, State};
 use crate::{Data, Result};
 
 /// How many items are read ahead. It does not follow the batch size, so that the batch size does
@@ -41,5 +41,11 @@ impl<T: Data> Ahead<T> {
     /// The end, once no item is ahead of it.
     pub fn reached_end(&self) -> Option<&Result<()>> {
         self.end.as_ref().filter(|_| self.items.is_empty())
+    }
+
+    pub fn state(&mut self, field: &str, state: &mut State<'_>) -> Result<()> {
+        state.backlog(field, &mut self.items)?;
+        state.optional(&format!("{field}_end"), &mut self.end)?;
+        state.value(&format!("{field}_limit"), &mut self.limit)
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::graph::Node;
 use crate::operator::{Operator, Output};
+use crate::state::State;
 use crate::stream::copies_of;
 use crate::{Data, Result, Stream, Timestamp};
 
@@ -107,5 +108,9 @@ impl<T, F: Fn(&T) -> bool + Send + 'static> Operator<T> for Search<F> {
 
     fn earliest_held(&self) -> Option<Timestamp> {
         self.time
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("time", &mut self.time)
     }
 }

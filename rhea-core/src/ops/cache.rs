@@ -5,7 +5,7 @@
 //! that does.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Wake, Waker};
 
 use crate::batch::Batch;
@@ -13,6 +13,7 @@ use crate::executor::{Detached, End, Nested, Turn};
 use crate::graph::{Factory, Node, Port};
 use crate::operator::{Context, RawOperator};
 use crate::state::{Backlog, State};
+use crate::sync::lock;
 use crate::{Clock, Data, Moment, Progress, Result, Stream};
 
 impl<T: Data> Stream<T> {
@@ -42,10 +43,6 @@ impl<T: Data> Stream<T> {
         let node = Node::from_factory("cache", factory.clone()).with_facet(Detached(factory));
         self.then(node.with(|traits| traits.absorbs = true))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 type SharedLog<T> = Arc<Mutex<Log<T>>>;
@@ -164,7 +161,7 @@ impl<T: Data> RawOperator for Cache<T> {
         let mut log = lock(&self.log);
         log.readers += 1;
         self.id = log.readers;
-        self.fills = cx.input_count() > 0 && log.filler.is_none() && log.end.is_none();
+        self.fills = cx.input_count() > 0 && log.filler.is_none() && (!joins || log.end.is_none());
         if self.fills {
             log.filler = Some(Filler::Input(cx.waker().clone()));
             log.repeats = if joins && !self.shared.is_live { log.items.len() } else { 0 };
@@ -232,6 +229,7 @@ impl<T: Data> RawOperator for Cache<T> {
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.backlog("items", &mut lock(&self.log).items)?;
+        state.optional("end", &mut lock(&self.log).end)?;
         state.value("next", &mut self.next)
     }
 }

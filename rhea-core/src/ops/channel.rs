@@ -1,7 +1,7 @@
 //! A source that the program's own threads and tasks send to.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 
 use super::{Read, Source, SourceInfo, SourceReader};
@@ -130,7 +130,7 @@ struct Channel<T>(Arc<Mutex<Shared<T>>>);
 
 impl<T> Channel<T> {
     fn lock(&self) -> MutexGuard<'_, Shared<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::sync::lock(&self.0)
     }
 
     fn lock_open(&self) -> Result<MutexGuard<'_, Shared<T>>> {

@@ -99,7 +99,7 @@ impl<T: Data, C: Data + FromIterator<T>> Operator<T> for Pack<T, C> {
 
     fn on_start(&mut self, out: &mut Output<'_, C>) -> Result<()> {
         if let Cut::Ticks(ticks) = &mut self.cut {
-            ticks.start(out.now(), !self.items.is_empty());
+            ticks.start(out.now());
         }
         Ok(())
     }
@@ -145,6 +145,9 @@ impl<T: Data, C: Data + FromIterator<T>> Operator<T> for Pack<T, C> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        if let Cut::Ticks(ticks) = &mut self.cut {
+            ticks.state(state)?;
+        }
         state.backlog("items", &mut self.items)
     }
 }

@@ -106,6 +106,7 @@ impl<T: Data, U: Data> RawOperator for Converting<T, U> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("has_converted", &mut self.has_item)?;
         self.source.state(state)
     }
 }

@@ -1,6 +1,5 @@
 //! `delay`.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::operator::{Operator, Output};
@@ -29,30 +28,22 @@ impl<T: Data> Stream<T> {
 #[derive(Clone)]
 pub(crate) struct Delay<T> {
     by: Duration,
-    items: Backlog<T>,
-    /// When each item is due. Restored items wait the whole delay again.
-    due: VecDeque<Moment>,
+    /// Each with the moment at which it is due.
+    items: Backlog<(T, Moment)>,
     input_completed: bool,
 }
 
 impl<T> Delay<T> {
     pub fn new(by: Duration) -> Self {
-        Self { by, items: Backlog::new(), due: VecDeque::new(), input_completed: false }
+        Self { by, items: Backlog::new(), input_completed: false }
     }
 }
 
 impl<T: Data> Operator<T> for Delay<T> {
     type Out = T;
 
-    fn on_start(&mut self, out: &mut Output<'_, T>) -> Result<()> {
-        self.due.resize(self.items.len(), out.now() + self.by);
-        Ok(())
-    }
-
     fn on_item(&mut self, item: T, out: &mut Output<'_, T>) -> Result<()> {
-        self.items.push_capped(item, out.time(), out.limits().max_held)?;
-        self.due.push_back(out.now() + self.by);
-        Ok(())
+        self.items.push_capped((item, out.now() + self.by), out.time(), out.limits().max_held)
     }
 
     fn on_complete(&mut self, out: &mut Output<'_, T>) -> Result<()> {
@@ -64,15 +55,14 @@ impl<T: Data> Operator<T> for Delay<T> {
     }
 
     fn deadline(&self) -> Option<Moment> {
-        self.due.front().copied()
+        self.items.get(0).map(|((_, due), _)| *due)
     }
 
     fn on_deadline(&mut self, out: &mut Output<'_, T>) -> Result<()> {
         while !out.is_full()
-            && self.due.front().is_some_and(|due| *due <= out.now())
-            && let Some((item, time)) = self.items.pop()
+            && self.deadline().is_some_and(|due| due <= out.now())
+            && let Some(((item, _), time)) = self.items.pop()
         {
-            self.due.pop_front();
             out.push_at(item, time);
         }
         if self.input_completed && self.items.is_empty() {
@@ -90,6 +80,7 @@ impl<T: Data> Operator<T> for Delay<T> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("input_completed", &mut self.input_completed)?;
         state.backlog("items", &mut self.items)
     }
 }

@@ -6,6 +6,7 @@ use super::create::itemless;
 use crate::batch::Batch;
 use crate::graph::{Node, Port};
 use crate::operator::{Context, RawOperator};
+use crate::state::State;
 use crate::{Data, Result, Stream};
 
 /// The head's input that closes the cycle.
@@ -121,7 +122,7 @@ struct Head {
     phase: Phase,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 enum Phase {
     Reading,
     /// Its input comes from a cycle around it, which has run dry and so waits for this one.
@@ -162,5 +163,9 @@ impl RawOperator for Head {
             Phase::InputEnded => cx.complete(),
         }
         Ok(())
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("phase", &mut self.phase)
     }
 }

@@ -27,37 +27,64 @@ impl<T: Data> Stream<T> {
         I: IntoIterator<Item: Data, IntoIter: Send + 'static>,
     {
         let f = Arc::new(move |item| f(item).into_iter());
-        self.then(Self::node_of("flat_map", move || FlatMap { f: f.clone(), rest: None }))
+        self.then(Self::node_of("flat_map", move || FlatMap {
+            f: f.clone(),
+            rest: None,
+            place: None,
+        }))
     }
 }
 
-struct FlatMap<F, I> {
+struct FlatMap<T, F, I> {
     f: Arc<F>,
     rest: Option<(I, Timestamp)>,
+    /// Where it is durable: the item in hand, its time, and how many items it has given so far.
+    /// An iterator cannot be saved, but `f` is pure and makes it again.
+    place: Option<(T, Timestamp, usize)>,
 }
 
-impl<F, I: Iterator<Item: Data>> FlatMap<F, I> {
+impl<T, F, I: Iterator<Item: Data>> FlatMap<T, F, I> {
     #[inline]
     fn emit(&mut self, mut items: I, time: Timestamp, out: &mut Output<'_, I::Item>) {
+        let room = out.room();
         while !out.is_full() {
-            let Some(item) = items.next() else { return };
+            let Some(item) = items.next() else {
+                self.place = None;
+                return;
+            };
             out.push_at(item, time);
         }
         if items.size_hint().1 != Some(0) {
             self.rest = Some((items, time));
+            self.place.iter_mut().for_each(|(.., given)| *given += room);
             out.pause();
+        } else {
+            self.place = None;
         }
     }
 }
 
-impl<T, F, I> Operator<T> for FlatMap<F, I>
+impl<T: Data, F, I> Operator<T> for FlatMap<T, F, I>
 where
     F: Fn(T) -> I + Send + Sync + 'static,
     I: Iterator<Item: Data> + Send + 'static,
 {
     type Out = I::Item;
 
+    fn on_start(&mut self, out: &mut Output<'_, I::Item>) -> Result<()> {
+        if let Some((item, time, given)) = &self.place {
+            let mut items = (self.f)(item.clone());
+            given.checked_sub(1).map(|last| items.nth(last));
+            self.rest = Some((items, *time));
+            out.pause();
+        }
+        Ok(())
+    }
+
     fn on_item(&mut self, item: T, out: &mut Output<'_, I::Item>) -> Result<()> {
+        if out.is_durable() {
+            self.place = Some((item.clone(), out.time(), 0));
+        }
         self.emit((self.f)(item), out.time(), out);
         Ok(())
     }
@@ -74,6 +101,9 @@ where
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
-        self.rest.as_ref().map_or(Ok(()), |_| state.unsavable("an unfinished iterator"))
+        if self.rest.is_some() && self.place.is_none() {
+            return state.unsavable("an unfinished iterator");
+        }
+        state.value("place", &mut self.place)
     }
 }

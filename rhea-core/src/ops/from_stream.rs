@@ -1,6 +1,6 @@
 //! Streams of the items of a `futures::Stream`.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::task::{self, Poll};
 
 use futures::StreamExt;
@@ -8,6 +8,7 @@ use futures::stream::BoxStream;
 
 use super::{Read, Source, SourceInfo, SourceReader};
 use crate::operator::Output;
+use crate::state::State;
 use crate::{Data, Error, Result, Stream};
 
 impl<T: Data> Stream<T> {
@@ -26,7 +27,7 @@ impl<T: Data> Stream<T> {
     pub fn from_stream(stream: impl futures::Stream<Item = T> + Send + 'static) -> Self {
         let stream = Mutex::new(Some(stream.boxed()));
         let open = move || {
-            stream.lock().unwrap_or_else(PoisonError::into_inner).take().ok_or_else(|| {
+            crate::sync::lock(&stream).take().ok_or_else(|| {
                 Error::new("its `futures::Stream` has been read already")
                     .help("use `Stream::from_stream_fn`, which makes a new one for each start")
             })
@@ -74,5 +75,10 @@ impl<T: Data> SourceReader<T> for Polling<T> {
             }
         }
         Ok(Read::More)
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        // Most such streams are live, so after a restart it goes on with whatever comes.
+        state.value("position", &mut ())
     }
 }

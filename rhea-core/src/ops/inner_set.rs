@@ -1,7 +1,7 @@
 //! The inner streams of one node, indexed so that an event costs the same however many there are.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Wake, Waker};
 
 use crate::executor::{End, Nested, Turn};
@@ -49,7 +49,7 @@ struct Woken(Mutex<(BTreeSet<u64>, Option<Waker>)>);
 
 impl Woken {
     fn lock(&self) -> MutexGuard<'_, (BTreeSet<u64>, Option<Waker>)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::sync::lock(&self.0)
     }
 }
 

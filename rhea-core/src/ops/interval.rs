@@ -53,19 +53,20 @@ pub(crate) fn with_period(node: Node, period: Duration) -> Node {
 
 #[track_caller]
 fn ticks(op: &'static str, period: Duration, count: u64) -> Node {
-    Node::new(op, move || Interval { period, numbers: 0..count, due: Moment::START })
+    Node::new(op, move || Interval { period, numbers: 0..count, due: None })
         .with(|traits| traits.effect = true)
 }
 
 struct Interval {
     period: Duration,
     numbers: std::ops::Range<u64>,
-    due: Moment,
+    due: Option<Moment>,
 }
 
 impl RawOperator for Interval {
     fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.due = cx.now() + self.period;
+        // The ticks that fell while the flow was down are not made up for in a burst.
+        self.due = Some(self.due.map_or(cx.now() + self.period, |due| due.max(cx.now())));
         Ok(())
     }
 
@@ -74,17 +75,17 @@ impl RawOperator for Interval {
     }
 
     fn deadline(&self) -> Option<Moment> {
-        Some(self.due)
+        self.due
     }
 
     fn on_deadline(&mut self, cx: &mut Context<'_>) -> Result<()> {
         let mut out = cx.typed();
-        while self.due <= out.now()
+        while let Some(due) = self.due.filter(|due| *due <= out.now())
             && !out.is_full()
             && let Some(number) = self.numbers.next()
         {
             out.push(number);
-            self.due = self.due + self.period;
+            self.due = Some(due + self.period);
         }
         if self.numbers.is_empty() {
             out.complete();
@@ -97,6 +98,7 @@ impl RawOperator for Interval {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("due", &mut self.due)?;
         state.value("next", &mut self.numbers.start)
     }
 }

@@ -161,6 +161,7 @@ impl<T: Data, U: Data> Operator<T> for MapAsync<T, U> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.optional("end", &mut self.end)?;
         state.backlog("items", &mut self.items)
     }
 }

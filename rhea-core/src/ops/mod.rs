@@ -32,7 +32,9 @@ mod materialize;
 mod merge;
 mod merge_map;
 mod merge_sorted;
+mod newest;
 mod one_to_one;
+mod outbox;
 mod overload;
 mod race;
 mod repeat;
@@ -55,6 +57,7 @@ mod timeout;
 mod together;
 mod try_map;
 mod until;
+mod writing;
 mod zip;
 
 pub use channel::Sender;
@@ -74,6 +77,5 @@ pub use source::{Read, Reject, Source, SourceInfo, SourceReader, SourceStream};
 pub use take::TakeCount;
 pub use together::Local;
 pub(crate) use {
-    debounce::Debounce, delay::Delay, interval::with_period, sample::Sample, throttle::Throttle,
-    timeout::Timeout,
+    delay::Delay, interval::with_period, newest::Newest, throttle::Throttle, timeout::Timeout,
 };

@@ -161,6 +161,7 @@ impl<T: Data> RawOperator for Buffer<T> {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.optional("end", &mut self.end)?;
         state.backlog("items", &mut self.items)
     }
 

@@ -54,15 +54,8 @@ impl<T: Data> Stream<T> {
 
 #[track_caller]
 fn retrying(times: usize, first: Duration, longest: Duration) -> Node {
-    let make = move || Retry {
-        times,
-        retried: 0,
-        first,
-        longest,
-        pause: first,
-        began: Moment::START,
-        due: None,
-    };
+    let make =
+        move || Retry { times, retried: 0, first, longest, pause: first, began: None, due: None };
     Node::new("retry", make).with(|traits| traits.restarts_input = true)
 }
 
@@ -73,14 +66,14 @@ struct Retry {
     longest: Duration,
     pause: Duration,
     /// When the current try began.
-    began: Moment,
+    began: Option<Moment>,
     /// When the next one does.
     due: Option<Moment>,
 }
 
 impl RawOperator for Retry {
     fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.began = cx.now();
+        self.began.get_or_insert(cx.now());
         Ok(())
     }
 
@@ -94,7 +87,7 @@ impl RawOperator for Retry {
             Err(error) if self.retried < self.times => error,
             end => return end.map(|()| cx.complete()),
         };
-        if cx.now().since(self.began) > self.longest {
+        if self.began.is_some_and(|began| cx.now().since(began) > self.longest) {
             self.pause = self.first;
         }
         self.retried += 1;
@@ -113,7 +106,7 @@ impl RawOperator for Retry {
     }
 
     fn on_deadline(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        (self.began, self.due) = (cx.now(), None);
+        (self.began, self.due) = (Some(cx.now()), None);
         cx.restart_input();
         Ok(())
     }
@@ -123,6 +116,9 @@ impl RawOperator for Retry {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("pause", &mut self.pause)?;
+        state.value("began", &mut self.began)?;
+        state.value("due", &mut self.due)?;
         state.value("retried", &mut self.retried)
     }
 }

@@ -7,7 +7,7 @@ use super::ticks::Ticks;
 use crate::batch::Batch;
 use crate::codec::Codec;
 use crate::graph::Node;
-use crate::operator::{Context, Operator, Output, RawOperator};
+use crate::operator::{Context, RawOperator};
 use crate::state::State;
 use crate::{Data, Moment, Progress, Result, Stream, Timestamp};
 
@@ -52,7 +52,7 @@ impl RawOperator for SampleAny {
             newest.decode_items(&Codec::MessagePack, &item)?;
             *newest.times_mut() = times;
         }
-        self.ticks.start(cx.now(), self.newest.is_some());
+        self.ticks.start(cx.now());
         Ok(())
     }
 
@@ -88,61 +88,10 @@ impl RawOperator for SampleAny {
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        self.ticks.state(state)?;
         let Some(newest) = &self.newest else { return state.value("newest", &mut self.restored) };
         let mut item = Vec::new();
         newest.encode_items(&Codec::MessagePack, &mut item)?;
         state.value("newest", &mut Some((bytes::Bytes::from(item), newest.times().to_vec())))
-    }
-}
-
-/// The same one item at a time, to run for each key.
-#[derive(Clone)]
-pub(crate) struct Sample<T> {
-    ticks: Ticks,
-    newest: Option<(T, Timestamp)>,
-}
-
-impl<T> Sample<T> {
-    pub fn new(period: Duration) -> Self {
-        Self { ticks: Ticks::new(period), newest: None }
-    }
-}
-
-impl<T: Data> Operator<T> for Sample<T> {
-    type Out = T;
-
-    fn on_start(&mut self, out: &mut Output<'_, T>) -> Result<()> {
-        self.ticks.start(out.now(), self.newest.is_some());
-        Ok(())
-    }
-
-    fn on_item(&mut self, item: T, out: &mut Output<'_, T>) -> Result<()> {
-        self.newest = Some((item, out.time()));
-        self.ticks.arm(out.now());
-        Ok(())
-    }
-
-    fn deadline(&self) -> Option<Moment> {
-        self.ticks.due()
-    }
-
-    fn on_deadline(&mut self, out: &mut Output<'_, T>) -> Result<()> {
-        self.ticks.fire();
-        if let Some((item, time)) = self.newest.take() {
-            out.push_at(item, time);
-        }
-        Ok(())
-    }
-
-    fn held(&self) -> usize {
-        usize::from(self.newest.is_some())
-    }
-
-    fn earliest_held(&self) -> Option<Timestamp> {
-        self.newest.as_ref().map(|(_, time)| *time)
-    }
-
-    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
-        state.value("newest", &mut self.newest)
     }
 }

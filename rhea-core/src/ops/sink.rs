@@ -1,13 +1,15 @@
 //! Where a stream's items leave the flow.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{self, Poll};
 use std::time::Duration;
 
-use crate::batch::Batch;
+use super::writing::{Open, Writing};
 use crate::executor::End;
 use crate::graph::Node;
-use crate::operator::{Context, RawOperator};
+use crate::operator::Context;
+use crate::state::State;
+use crate::sync::lock;
 use crate::{Data, Moment, Result, Stream, Terminal, Timestamp};
 
 /// Where items go, such as a file. Making one does no I/O: every machine makes it, and only the
@@ -75,6 +77,23 @@ pub trait SinkWriter<T>: Send + 'static {
         Poll::Ready(Ok(()))
     }
 
+    /// Lists its position, to be saved with each commit of a [durable](Context::is_durable) flow.
+    /// After a restart it is called before [`start`](Self::start), to restore it.
+    fn state(&mut self, _state: &mut State<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether, when it is restored, it takes back all that it wrote after the position that it
+    /// had [listed](Self::state). It then gets each item exactly once, and ahead of the commit. It
+    /// must make its writes safe [before each commit](State::before_commit) and when it closes, and
+    /// may be `Pending` only to wait for a commit, leaving the items that it has not written.
+    ///
+    /// Any other writer gets an item once that is committed, and again after a crash, unless it had
+    /// been written and was no longer [held](Self::held) by the commit before.
+    fn rewinds(&self) -> bool {
+        false
+    }
+
     /// An item to write after all others. See [`Sink::on_stop`].
     #[doc(hidden)]
     fn take_last_item(&mut self) -> Option<T> {
@@ -107,6 +126,14 @@ impl<T: Data> SinkWriter<T> for Box<dyn SinkWriter<T>> {
         (**self).poll_close(end, cx)
     }
 
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        (**self).state(state)
+    }
+
+    fn rewinds(&self) -> bool {
+        (**self).rewinds()
+    }
+
     fn take_last_item(&mut self) -> Option<T> {
         (**self).take_last_item()
     }
@@ -130,7 +157,7 @@ impl<T: Data, S: Sink<T>> Sink<T> for OnStop<S, T> {
     }
 
     fn open(&self) -> Result<Self::Writer> {
-        let last = self.value.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let last = lock(&self.value).clone();
         Ok(WithLastItem { writer: self.sink.open()?, last: Some(last) })
     }
 
@@ -169,6 +196,14 @@ impl<T: Data, W: SinkWriter<T>> SinkWriter<T> for WithLastItem<W, T> {
         self.writer.poll_close(end, cx)
     }
 
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        self.writer.state(state)
+    }
+
+    fn rewinds(&self) -> bool {
+        self.writer.rewinds()
+    }
+
     fn take_last_item(&mut self) -> Option<T> {
         self.writer.take_last_item().or_else(|| self.last.take())
     }
@@ -184,114 +219,11 @@ impl<T: Data> Stream<T> {
     pub fn sink(&self, sink: impl Sink<T>) -> Terminal {
         let (op, reads_time, skill) = (sink.op(), sink.reads_time(), sink.skill());
         let open: Open<T> = Arc::new(move || Ok(Box::new(sink.open()?)));
-        let writing = move || Writing {
-            open: open.clone(),
-            writer: None,
-            items: Vec::new(),
-            reads_time,
-            busy: false,
-            end: None,
-        };
+        let writing = move || Writing::new(open.clone(), reads_time);
         let mut node = Node::new(op, writing).with(|traits| {
             (traits.effect, traits.reads_time) = (true, reads_time.then_some(Duration::ZERO));
         });
         node.hints.skill = skill;
         Terminal::from_node(node, vec![self.port().clone()])
-    }
-}
-
-type Open<T> = Arc<dyn Fn() -> Result<Box<dyn SinkWriter<T>>> + Send + Sync>;
-
-struct Writing<T> {
-    open: Open<T>,
-    writer: Option<Box<dyn SinkWriter<T>>>,
-    items: Vec<T>,
-    reads_time: bool,
-    /// Whether a write is under way.
-    busy: bool,
-    end: Option<End>,
-}
-
-impl<T: Data> Writing<T> {
-    fn advance(&mut self, node: &Context<'_>) -> Poll<Result<()>> {
-        let cx = &mut task::Context::from_waker(node.waker());
-        let Some(writer) = &mut self.writer else { return Poll::Ready(Ok(())) };
-        loop {
-            while self.busy {
-                task::ready!(writer.poll_write(&mut self.items, cx))?;
-                self.busy = !self.items.is_empty();
-            }
-            let Some(end) = &self.end else { return Poll::Ready(Ok(())) };
-            match writer.take_last_item() {
-                Some(last) => {
-                    if self.reads_time {
-                        writer.set_times(&[node.wall()]);
-                    }
-                    (self.items, self.busy) = (vec![last], true);
-                }
-                None => return writer.poll_close(end, cx),
-            }
-        }
-    }
-
-    fn close(&mut self, end: End, cx: &mut Context<'_>) -> Result<()> {
-        self.end.get_or_insert(end);
-        cx.keep_open();
-        self.poll(cx)
-    }
-}
-
-impl<T: Data> RawOperator for Writing<T> {
-    fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.writer.insert((self.open)()?).start(cx)
-    }
-
-    fn wants(&self, _: usize) -> bool {
-        !self.busy
-    }
-
-    fn on_items(&mut self, _: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()> {
-        if let Some(writer) = self.writer.as_mut().filter(|_| self.reads_time) {
-            // A link has none if its sender was started with another sink in this one's place.
-            let len = batch.len();
-            batch.times_mut().resize(len, cx.wall());
-            writer.set_times(batch.times());
-        }
-        std::mem::swap(&mut self.items, batch.parts().0);
-        batch.clear();
-        self.busy = true;
-        self.poll(cx)
-    }
-
-    fn on_end(&mut self, _: usize, end: Result<()>, cx: &mut Context<'_>) -> Result<()> {
-        self.close(end.map_or_else(End::Error, |()| End::Complete), cx)
-    }
-
-    fn on_stop(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.close(End::Stop, cx)
-    }
-
-    fn poll(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        match (self.advance(cx), &self.end) {
-            (Poll::Pending, _) => cx.wait(),
-            // The stream's own error came first, and matters more than one from closing.
-            (Poll::Ready(_), Some(End::Error(error))) => return Err(error.clone()),
-            (Poll::Ready(Err(error)), _) => return Err(error),
-            (Poll::Ready(Ok(())), Some(_)) => cx.complete(),
-            (Poll::Ready(Ok(())), None) => {}
-        }
-        Ok(())
-    }
-
-    fn deadline(&self) -> Option<Moment> {
-        self.writer.as_ref()?.deadline()
-    }
-
-    fn on_deadline(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.poll(cx)
-    }
-
-    fn held(&self) -> usize {
-        self.items.len() + self.writer.as_ref().map_or(0, |writer| writer.held())
     }
 }

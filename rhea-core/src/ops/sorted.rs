@@ -60,10 +60,7 @@ impl<T: Data, F: Fn(&T, &T) -> Ordering + Send + Sync + 'static> Operator<T> for
     }
 
     fn poll(&mut self, out: &mut Output<'_, T>) -> Result<()> {
-        self.items.emit(out);
-        if !self.items.is_empty() {
-            out.pause();
-        }
+        self.items.emit_all(out);
         Ok(())
     }
 

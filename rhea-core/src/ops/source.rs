@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::batch::Batch;
 use crate::graph::{Hints, Node};
 use crate::operator::{Context, Output, RawOperator};
-use crate::state::{Deferred, State};
-use crate::{Data, Moment, Result, Stream};
+use crate::state::{Deferred, State, describe};
+use crate::{Data, Error, Moment, Result, Stream};
 
 /// The output of a source's node that carries its rejects.
 const REJECTS: usize = 1;
@@ -65,7 +65,8 @@ pub trait SourceReader<T: Data>: Send + 'static {
     fn read(&mut self, out: &mut Output<'_, T>) -> Result<Read>;
 
     /// Lists its position, to be saved with each commit of a [durable](Context::is_durable) flow.
-    /// After a restart it is called before [`start`](Self::start), to restore it. A source that is
+    /// After a restart it is called before [`start`](Self::start), to restore it. One that lists
+    /// nothing must be [live](SourceInfo::live), or it is refused. A source that is
     /// acknowledged does so [after the commit](State::after_commit).
     fn state(&mut self, _state: &mut State<'_>) -> Result<()> {
         Ok(())
@@ -190,6 +191,15 @@ impl<S: Source> RawOperator for Reading<S> {
         let reader = self.reader.insert(self.source.open()?);
         if let Some(saved) = self.saved.take() {
             saved.restore(|state| reader.state(state))?;
+        }
+        if cx.is_durable()
+            && !self.source.info().live
+            && describe(|it| reader.state(it))?.is_empty()
+        {
+            return Err(Error::new("it saves no position, so a restart would repeat its items")
+                .help(
+                    "list the position in the source's `state` method, or declare the source live",
+                ));
         }
         reader.start(cx)?;
         cx.pause();

@@ -98,10 +98,7 @@ impl<T: Data> Operator<T> for Tail<T> {
     }
 
     fn poll(&mut self, out: &mut Output<'_, T>) -> Result<()> {
-        self.items.emit(out);
-        if !self.items.is_empty() {
-            out.pause();
-        }
+        self.items.emit_all(out);
         Ok(())
     }
 

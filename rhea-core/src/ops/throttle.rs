@@ -6,6 +6,7 @@ use super::interval::with_period;
 use crate::batch::Batch;
 use crate::graph::Node;
 use crate::operator::{Context, Operator, Output, RawOperator};
+use crate::state::State;
 use crate::{Data, Moment, Result, Stream};
 
 impl<T: Data> Stream<T> {
@@ -57,6 +58,10 @@ impl RawOperator for Throttle {
         cx.output(0).append(batch);
         Ok(())
     }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("opens", &mut self.opens)
+    }
 }
 
 impl<T: Data> Operator<T> for Throttle {
@@ -67,5 +72,9 @@ impl<T: Data> Operator<T> for Throttle {
             out.push(item);
         }
         Ok(())
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        RawOperator::state(self, state)
     }
 }

@@ -127,7 +127,7 @@ struct TakeFor {
 
 impl RawOperator for TakeFor {
     fn start(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.end = Some(cx.now() + self.period);
+        self.end.get_or_insert(cx.now() + self.period);
         Ok(())
     }
 
@@ -148,5 +148,9 @@ impl RawOperator for TakeFor {
     fn on_deadline(&mut self, cx: &mut Context<'_>) -> Result<()> {
         cx.complete();
         Ok(())
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("end", &mut self.end)
     }
 }

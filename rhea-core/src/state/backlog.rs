@@ -1,8 +1,8 @@
 //! A queue of items with their times, which knows what changed since it was last saved.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
+use super::{Extent, Queue};
 use crate::batch::Batch;
 use crate::operator::Output;
 use crate::{Data, Result, Timestamp};
@@ -10,17 +10,15 @@ use crate::{Data, Result, Timestamp};
 /// The items that an operator holds, first in first out.
 #[derive(Clone)]
 pub struct Backlog<T> {
-    entries: VecDeque<(T, Timestamp)>,
-    /// The place of the first entry among all that were ever pushed.
-    first: u64,
+    pub(super) entries: Queue<(T, Timestamp)>,
     /// The places and times of the entries that are earlier than all behind them.
     earliest: VecDeque<(u64, Timestamp)>,
-    saved: Range<u64>,
+    pub(super) stored: Extent,
 }
 
 impl<T> Default for Backlog<T> {
     fn default() -> Self {
-        Self { entries: VecDeque::new(), first: 0, earliest: VecDeque::new(), saved: 0..0 }
+        Self { entries: Queue::default(), earliest: VecDeque::new(), stored: 0..0 }
     }
 }
 
@@ -43,10 +41,7 @@ impl<T> Backlog<T> {
     /// Adds an item at the back, with no cap.
     #[inline]
     pub fn push(&mut self, item: T, time: Timestamp) {
-        while self.earliest.back().is_some_and(|(_, other)| *other >= time) {
-            self.earliest.pop_back();
-        }
-        self.earliest.push_back((self.end(), time));
+        self.note(self.entries.places().end, time);
         self.entries.push_back((item, time));
     }
 
@@ -63,12 +58,8 @@ impl<T> Backlog<T> {
     /// Takes the first item out, with its time.
     #[inline]
     pub fn pop(&mut self) -> Option<(T, Timestamp)> {
-        let entry = self.entries.pop_front()?;
-        if self.earliest.front().is_some_and(|(place, _)| *place == self.first) {
-            self.earliest.pop_front();
-        }
-        self.first += 1;
-        Some(entry)
+        self.earliest.pop_front_if(|(place, _)| *place == self.entries.places().start);
+        self.entries.pop_front()
     }
 
     /// The item that has `ahead` others ahead of it, with its time.
@@ -101,11 +92,21 @@ impl<T> Backlog<T> {
         }
     }
 
+    /// The same, and pauses if any are left.
+    pub(crate) fn emit_all(&mut self, out: &mut Output<'_, T>)
+    where
+        T: Data,
+    {
+        self.emit(out);
+        if !self.is_empty() {
+            out.pause();
+        }
+    }
+
     /// Takes every item out.
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (T, Timestamp)> {
-        self.first = self.end();
         self.earliest.clear();
-        self.entries.drain(..)
+        self.entries.drain()
     }
 
     /// The time of the item at the back.
@@ -113,28 +114,17 @@ impl<T> Backlog<T> {
         self.entries.back().map(|(_, time)| *time)
     }
 
-    fn end(&self) -> u64 {
-        self.first + self.entries.len() as u64
+    #[inline]
+    fn note(&mut self, place: u64, time: Timestamp) {
+        while self.earliest.pop_back_if(|(_, other)| *other >= time).is_some() {}
+        self.earliest.push_back((place, time));
     }
 
-    pub(super) fn take_changes(
-        &mut self,
-        mut save: impl FnMut(u64, Option<&(T, Timestamp)>) -> Result<()>,
-    ) -> Result<()> {
-        (self.saved.start..self.saved.end.min(self.first)).try_for_each(|gone| save(gone, None))?;
-        for new in self.saved.end.max(self.first)..self.end() {
-            save(new, self.get((new - self.first) as usize))?;
+    pub(super) fn reindex(&mut self) {
+        self.earliest.clear();
+        for (index, place) in self.entries.places().enumerate() {
+            self.note(place, self.entries[index].1);
         }
-        self.saved = self.first..self.end();
-        Ok(())
-    }
-
-    pub(super) fn restore(&mut self, place: u64, (item, time): (T, Timestamp)) {
-        if self.is_empty() {
-            self.first = place;
-        }
-        self.push(item, time);
-        self.saved = self.first..self.end();
     }
 }
 
@@ -166,7 +156,7 @@ mod tests {
             if item % 100 == 0 {
                 backlog = Backlog::new();
                 State::restoring(&saved).backlog("items", &mut backlog).unwrap();
-                assert_eq!(backlog.entries, model);
+                assert_eq!(*backlog.entries, model);
             }
         }
     }

@@ -1,9 +1,10 @@
 //! A value for each key, which knows what changed since it was last saved.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
+use super::Extent;
 use crate::{Error, Key, Result};
 
 /// An operator's state by key. Nothing that it returns depends on hash order.
@@ -12,11 +13,20 @@ pub struct KeyedState<K, V> {
     values: HashMap<K, V>,
     /// `None` until the first save, so that a flow that never saves pays nothing.
     changed: Option<foldhash::HashSet<K>>,
+    /// The keys of the latest save, whose queues are saved next.
+    just_saved: Vec<K>,
+    /// By field, what is stored of each key's queue.
+    extents: BTreeMap<&'static str, HashMap<K, Extent>>,
 }
 
 impl<K: Key, V> Default for KeyedState<K, V> {
     fn default() -> Self {
-        Self { values: HashMap::default(), changed: None }
+        Self {
+            values: HashMap::default(),
+            changed: None,
+            just_saved: Vec::new(),
+            extents: BTreeMap::new(),
+        }
     }
 }
 
@@ -97,12 +107,13 @@ impl<K: Key, V> KeyedState<K, V> {
         self.values.iter()
     }
 
-    /// The keys that changed since the last call, for values that are saved by other means.
-    pub(crate) fn take_changed_keys(&mut self) -> BTreeSet<K> {
-        match self.changed.replace(Default::default()) {
-            Some(changed) => changed.into_iter().collect(),
-            None => self.keys(),
-        }
+    /// The values of the keys that the latest save held, for parts that are saved by other means.
+    pub(crate) fn for_each_just_saved(
+        &mut self,
+        mut each: impl FnMut(&K, &mut V) -> Result<()>,
+    ) -> Result<()> {
+        let mut keys = self.just_saved.iter();
+        keys.try_for_each(|key| self.values.get_mut(key).map_or(Ok(()), |value| each(key, value)))
     }
 
     /// Updates the value of each row's key, until a key has none. Returns how many rows it took.
@@ -136,13 +147,22 @@ impl<K: Key, V> KeyedState<K, V> {
         &mut self,
         mut save: impl FnMut(&K, Option<&V>) -> Result<()>,
     ) -> Result<()> {
-        let keys = match &self.changed {
+        let mut keys: Vec<_> = match &self.changed {
             Some(changed) => changed.iter().cloned().collect(),
-            None => self.keys(),
+            None => self.values.keys().cloned().collect(),
         };
+        keys.sort_unstable();
         keys.iter().try_for_each(|key| save(key, self.values.get(key)))?;
-        self.changed.get_or_insert_default().clear();
+        // A new set, since walking one costs what it once held.
+        (self.changed, self.just_saved) = (Some(Default::default()), keys);
         Ok(())
+    }
+
+    pub(super) fn queue_parts(
+        &mut self,
+        field: &'static str,
+    ) -> (&mut HashMap<K, V>, &[K], &mut HashMap<K, Extent>) {
+        (&mut self.values, &self.just_saved, self.extents.entry(field).or_default())
     }
 
     pub(super) fn restore(&mut self, entries: impl Iterator<Item = Result<(K, V)>>) -> Result<()> {

@@ -4,10 +4,16 @@ mod agenda;
 mod backlog;
 mod keeper;
 mod keyed;
+mod layout;
+mod parts;
+mod queue;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod timebase;
 mod timeline;
 mod timers;
+mod watch;
 
 use std::collections::BTreeMap;
 
@@ -15,12 +21,17 @@ pub(crate) use agenda::Agenda;
 pub use backlog::Backlog;
 pub(crate) use keeper::{Deferred, Keeper};
 pub use keyed::KeyedState;
+pub use layout::check_savable;
+pub(crate) use layout::{Form, Layout, describe, layout_of};
+pub(crate) use parts::Parts;
+pub(crate) use queue::{Extent, Queue};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use tasks::CommitTasks;
 pub(crate) use timebase::shift;
 pub(crate) use timeline::Timeline;
 pub use timers::Timers;
+pub use watch::CommitWatch;
 
 use crate::codec::from_msgpack;
 use crate::{Error, Key, Result};
@@ -86,6 +97,7 @@ pub struct State<'a>(Direction<'a>, Option<&'a mut CommitTasks>);
 enum Direction<'a> {
     Save(&'a mut Changes),
     Restore(&'a Saved),
+    Describe(&'a mut Layout),
 }
 
 impl<'a> State<'a> {
@@ -147,6 +159,7 @@ impl<'a> State<'a> {
                     *value = decode(field, bytes)?;
                 }
             }
+            Direction::Describe(layout) => drop(layout.insert(field.into(), Form::value::<T>())),
         }
         Ok(())
     }
@@ -170,21 +183,68 @@ impl<'a> State<'a> {
         field: &str,
         backlog: &mut Backlog<T>,
     ) -> Result<()> {
-        match &mut self.0 {
-            Direction::Save(changes) => backlog.take_changes(|place, entry| {
-                // Big-endian, so that the saved order is that of the queue.
-                let address = Address { field: field.to_owned(), key: place.to_be_bytes().into() };
-                changes.push((address, entry.map(|entry| encode(field, entry)).transpose()?));
-                Ok(())
-            }),
-            Direction::Restore(saved) => saved.field(field).try_for_each(|(key, entry)| {
-                let place = key.try_into().map_err(|_| {
-                    Error::new(format!("the saved state `{field}` is not that of a queue"))
-                })?;
-                backlog.restore(u64::from_be_bytes(place), decode(field, entry)?);
-                Ok(())
-            }),
+        self.queue(field, &mut backlog.entries, &mut backlog.stored)?;
+        if self.is_restoring() {
+            backlog.reindex();
         }
+        Ok(())
+    }
+
+    /// The same for a bare queue, of which the places `stored` are.
+    pub(crate) fn queue<T: Serialize + DeserializeOwned>(
+        &mut self,
+        field: &str,
+        queue: &mut Queue<T>,
+        stored: &mut Extent,
+    ) -> Result<()> {
+        match &mut self.0 {
+            Direction::Save(changes) => queue.take_changes(stored, placing(changes, field, &[]))?,
+            Direction::Restore(saved) => {
+                for (key, entry) in saved.field(field) {
+                    queue.restore(split_place(field, key)?.1, decode(field, entry)?);
+                }
+                *stored = queue.places();
+            }
+            Direction::Describe(layout) => drop(layout.insert(field.into(), Form::queue::<T>())),
+        }
+        Ok(())
+    }
+
+    /// The queue that `queue_of` finds in each value of `state`. List it after `state` itself.
+    pub(crate) fn queues<K: Key, V, T: Serialize + DeserializeOwned>(
+        &mut self,
+        field: &'static str,
+        state: &mut KeyedState<K, V>,
+        queue_of: impl Fn(&mut V) -> Option<&mut Queue<T>>,
+    ) -> Result<()> {
+        let (values, just_saved, extents) = state.queue_parts(field);
+        match &mut self.0 {
+            Direction::Save(changes) => {
+                for key in just_saved {
+                    let (mut stored, mut none) = (extents.remove(key), Queue::default());
+                    let queue = values.get_mut(key).and_then(&queue_of).unwrap_or(&mut none);
+                    if stored.is_some() || !queue.is_empty() {
+                        let prefix = encode(field, key)?;
+                        let save = placing(changes, field, &prefix);
+                        queue.take_changes(stored.get_or_insert_default(), save)?;
+                        extents
+                            .extend(stored.filter(|it| !it.is_empty()).map(|it| (key.clone(), it)));
+                    }
+                }
+            }
+            Direction::Restore(saved) => {
+                for (key, entry) in saved.field(field) {
+                    let (key, place) = split_place(field, key)?;
+                    let key = decode(field, key)?;
+                    let queue = values.get_mut(&key).and_then(&queue_of);
+                    let queue = queue.ok_or_else(|| misfit(field, "it belongs to no key"))?;
+                    queue.restore(place, decode(field, entry)?);
+                    extents.insert(key, queue.places());
+                }
+            }
+            Direction::Describe(layout) => drop(layout.insert(field.into(), Form::queue::<T>())),
+        }
+        Ok(())
     }
 
     /// State by key, of which only the keys that changed are saved.
@@ -205,6 +265,10 @@ impl<'a> State<'a> {
                     entries.map(|(key, value)| Ok((decode(field, key)?, decode(field, value)?))),
                 )
             }
+            Direction::Describe(layout) => {
+                layout.insert(field.into(), Form::keyed::<K, V>());
+                Ok(())
+            }
         }
     }
 
@@ -223,7 +287,10 @@ impl<'a> State<'a> {
 
     /// Refuses, for an operator that holds something with no saved form, such as a future.
     pub fn unsavable(&self, what: &str) -> Result<()> {
-        Err(Error::new(format!("its state cannot be saved, because it holds {what}")))
+        Err(Error::new(format!("its state cannot be saved, because it holds {what}")).help(
+            "keep it out of durable delivery: put it ahead of `drop_when_busy` or \
+             `latest_when_busy`, or behind `.delivery(Delivery::Reliable)`",
+        ))
     }
 }
 
@@ -233,64 +300,29 @@ fn encode<T: Serialize>(field: &str, value: &T) -> Result<Vec<u8>> {
 }
 
 fn decode<T: DeserializeOwned>(field: &str, bytes: &[u8]) -> Result<T> {
-    from_msgpack(bytes).map_err(|cause| {
-        Error::new(format!("the saved state `{field}` does not fit this program: {cause}"))
-    })
+    from_msgpack(bytes).map_err(|cause| misfit(field, cause))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn misfit(field: &str, cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("the saved state `{field}` does not fit this program: {cause}"))
+        .help("run the program that saved it, or give it up with `--discard-state NODE`")
+}
 
-    fn save(state: &mut KeyedState<u8, u32>) -> Changes {
-        let mut changes = Changes::new();
-        State::saving(&mut changes).keyed("counts", state).unwrap();
-        changes
+/// Saves a queue's entries under `prefix` and their places: big-endian, so that they sort in order.
+fn placing<'a, T: Serialize>(
+    changes: &'a mut Changes,
+    field: &'a str,
+    prefix: &'a [u8],
+) -> impl FnMut(u64, Option<&T>) -> Result<()> + 'a {
+    move |place, entry| {
+        let key = [prefix, &place.to_be_bytes()].concat();
+        let value = entry.map(|entry| encode(field, entry)).transpose()?;
+        changes.push((Address { field: field.to_owned(), key }, value));
+        Ok(())
     }
+}
 
-    #[test]
-    fn a_save_holds_only_what_changed_and_restores_the_whole() {
-        let mut counts = KeyedState::new();
-        for key in 0..100 {
-            *counts.entry(&key, 100, || 0).unwrap() += 1;
-        }
-        let mut saved = Saved::default();
-        saved.apply(save(&mut counts));
-        *counts.get_mut(&7).unwrap() += 1;
-        *counts.get_mut(&7).unwrap() += 1;
-        counts.remove(&8);
-        let changes = save(&mut counts);
-        assert_eq!(changes.len(), 2);
-        saved.apply(changes);
-        assert!(save(&mut counts).is_empty());
-
-        let mut restored = KeyedState::<u8, u32>::new();
-        State::restoring(&saved).keyed("counts", &mut restored).unwrap();
-        assert_eq!((restored.len(), restored.get(&7), restored.get(&8)), (99, Some(&3), None));
-        assert!(save(&mut restored).is_empty());
-    }
-
-    #[test]
-    fn a_key_past_the_cap_names_the_setting() {
-        let mut state = KeyedState::new();
-        state.entry(&1, 1, || ()).unwrap();
-        assert!(state.entry(&1, 1, || ()).is_ok());
-        assert!(state.entry(&2, 1, || ()).unwrap_err().to_string().contains("max_keys"));
-    }
-
-    #[test]
-    fn timers_fire_by_time_then_key_after_a_restore() {
-        let mut timers = Timers::<char, u32>::new();
-        for (key, time) in [('c', 5), ('b', 9), ('a', 5), ('b', 1), ('d', 2), ('e', 7)] {
-            timers.set(key, time);
-        }
-        timers.cancel(&'d');
-        let (mut changes, mut saved) = (Changes::new(), Saved::default());
-        State::saving(&mut changes).timers("due", &mut timers).unwrap();
-        saved.apply(changes);
-        let mut timers = Timers::<char, u32>::new();
-        State::restoring(&saved).timers("due", &mut timers).unwrap();
-        let fired: Vec<_> = std::iter::from_fn(|| timers.pop_due(5)).collect();
-        assert_eq!((fired, timers.next()), (vec![(1, 'b'), (5, 'a'), (5, 'c')], Some(7)));
-    }
+fn split_place<'a>(field: &str, key: &'a [u8]) -> Result<(&'a [u8], u64)> {
+    let (prefix, place) = key.split_last_chunk().ok_or_else(|| misfit(field, "it is no queue"))?;
+    Ok((prefix, u64::from_be_bytes(*place)))
 }

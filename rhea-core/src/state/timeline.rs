@@ -25,11 +25,6 @@ impl<T: Data> Timeline<T> {
         self.order.len()
     }
 
-    /// The input of each item.
-    pub fn inputs(&self) -> impl Iterator<Item = usize> {
-        self.order.iter().map(|Reverse((_, input, _))| *input)
-    }
-
     /// Fails rather than pass `max_held`.
     pub fn push(&mut self, item: T, time: Timestamp, input: usize, max_held: usize) -> Result<()> {
         if self.len() >= max_held {

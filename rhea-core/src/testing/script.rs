@@ -1,10 +1,11 @@
 //! A source that plays a timetable.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use crate::operator::Output;
 use crate::ops::{Read, Source, SourceInfo, SourceReader};
+use crate::state::State;
 use crate::{Clock, Data, Error, Moment, Result, Stream};
 
 /// Items at given times, then completion, an error, or nothing more.
@@ -90,7 +91,7 @@ impl<T: Data> Source for Player<T> {
 
 impl<T: Data> SourceReader<T> for Player<T> {
     fn read(&mut self, out: &mut Output<'_, T>) -> Result<Read> {
-        let mut tape = self.tape.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tape = crate::sync::lock(&self.tape);
         let Tape { script, played } = &mut *tape;
         let (now, clock) = (out.now(), Arc::downgrade(&out.environment().clock));
         let (start, next) = self.place.get_or_insert_with(|| match played {
@@ -114,5 +115,9 @@ impl<T: Data> SourceReader<T> for Player<T> {
             (None, Some((at, _))) => Ok(Read::At(*start + *at)),
             (None, None) => Ok(Read::Pending),
         }
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        if self.live { Ok(()) } else { state.value("place", &mut self.place) }
     }
 }

@@ -1,6 +1,5 @@
 //! Windows of a number of items.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use crate::agg::Aggregate;
 use crate::batch::Batch;
 use crate::keyed::Entry;
 use crate::operator::Context;
-use crate::state::{KeyedState, State, Timeline};
+use crate::state::{KeyedState, Queue, State, Timeline};
 use crate::time::INSTANT;
 use crate::{Data, Error, Key, Result, Timestamp};
 
@@ -46,7 +45,7 @@ pub(super) struct Counts<K, T, A: Aggregate<T>> {
     slide: usize,
     order: Order,
     by_stream: Timeline<(K, T)>,
-    by_key: KeyedState<K, VecDeque<(Timestamp, T)>>,
+    by_key: KeyedState<K, Queue<(Timestamp, T)>>,
     tallies: KeyedState<K, Tally<A::Partial>>,
     /// After the end: the keys whose last window has yet to fire, the last first.
     closing: Option<Vec<K>>,
@@ -173,8 +172,9 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Counts<K, T, A> {
                 }
                 (Entry::Item(key, item), Order::KeyTime(lateness)) => {
                     self.check_cap(cx)?;
-                    let waiting = self.by_key.entry(&key, cx.limits().max_keys, VecDeque::new)?;
-                    waiting.insert(waiting.partition_point(|(own, _)| *own <= time), (time, item));
+                    let waiting = self.by_key.entry(&key, cx.limits().max_keys, Queue::default)?;
+                    let place = waiting.partition_point(|(own, _)| *own <= time);
+                    waiting.change_from(place).insert(place, (time, item));
                     self.waiting += 1;
                     self.release(&key, time - lateness, cx)?;
                 }
@@ -222,7 +222,10 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Counts<K, T, A> {
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         self.by_stream.state("by_stream", state)?;
         state.keyed("by_key", &mut self.by_key)?;
+        state.queues("waiting", &mut self.by_key, |waiting| Some(waiting))?;
         state.keyed("tallies", &mut self.tallies)?;
+        state.queues("kept", &mut self.tallies, |tally| Some(&mut tally.each.entries))?;
+        state.value("reached", &mut self.reached)?;
         if state.is_restoring() {
             self.waiting = self.by_key.unordered().map(|(_, waiting)| waiting.len()).sum();
             self.fresh = self.tallies.unordered().map(|(_, tally)| tally.fresh).sum();

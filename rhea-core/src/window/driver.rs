@@ -40,6 +40,7 @@ pub(super) struct Driver<W> {
     greatest: Timestamp,
     /// Whether everything is to be fired, whatever the time.
     flushing: bool,
+    ended: bool,
     /// An error that waits behind the windows that were due before it.
     failure: Option<Error>,
 }
@@ -47,7 +48,7 @@ pub(super) struct Driver<W> {
 impl<W: Assigner> Driver<W> {
     pub fn new(windows: W, lateness: Option<Duration>) -> Self {
         let (time, greatest) = (Timestamp::MIN, Timestamp::MIN);
-        Self { windows, lateness, time, greatest, flushing: false, failure: None }
+        Self { windows, lateness, time, greatest, flushing: false, ended: false, failure: None }
     }
 }
 
@@ -76,6 +77,7 @@ impl<W: Assigner> RawOperator for Driver<W> {
     fn on_end(&mut self, _: usize, end: Result<()>, cx: &mut Context<'_>) -> Result<()> {
         self.flushing = end.is_ok() || self.windows.is_partial();
         if self.flushing {
+            self.ended = true;
             self.windows.end();
         } else if let Some(lateness) = self.lateness {
             // An error in mid-batch loses the progress behind that batch. The windows that the
@@ -101,6 +103,13 @@ impl<W: Assigner> RawOperator for Driver<W> {
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.value("time", &mut self.time)?;
+        state.value("greatest", &mut self.greatest)?;
+        state.value("flushing", &mut self.flushing)?;
+        state.value("failure", &mut self.failure)?;
+        state.value("ended", &mut self.ended)?;
+        if state.is_restoring() && self.ended {
+            self.windows.end();
+        }
         self.windows.state(state)
     }
 }

@@ -2,31 +2,34 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Two stacks. Partials enter the back, and are moved to the front when that runs empty.
+use crate::state::Queue;
+
+/// A queue in two stretches. Partials enter the back, which becomes the front when that runs empty.
 /// Each has a mark `M`, and marks rise.
 #[derive(Serialize, Deserialize)]
+#[serde(bound(serialize = "P: Serialize", deserialize = "P: Deserialize<'de>"))]
 pub(super) struct Fifo<M, P> {
-    /// The oldest on top. Each holds its own partial merged with all beneath it.
-    front: Vec<(M, P)>,
-    /// The newest on top.
-    back: Vec<(M, P)>,
+    /// The oldest first. Each in the front holds its own partial merged with the rest of the front.
+    pub entries: Queue<(M, P)>,
+    /// How many are in the front.
+    front: usize,
     back_total: Option<P>,
 }
 
 impl<M, P> Default for Fifo<M, P> {
     fn default() -> Self {
-        Self { front: Vec::new(), back: Vec::new(), back_total: None }
+        Self { entries: Queue::default(), front: 0, back_total: None }
     }
 }
 
 impl<M: Copy, P: Clone> Fifo<M, P> {
     pub fn len(&self) -> usize {
-        self.front.len() + self.back.len()
+        self.entries.len()
     }
 
     /// The mark of the oldest partial.
     pub fn oldest(&self) -> Option<M> {
-        self.front.last().or(self.back.first()).map(|(mark, _)| *mark)
+        self.entries.front().map(|(mark, _)| *mark)
     }
 
     pub fn push(&mut self, mark: M, partial: P, merge: impl Fn(&mut P, &P)) {
@@ -34,26 +37,27 @@ impl<M: Copy, P: Clone> Fifo<M, P> {
             Some(total) => merge(total, &partial),
             None => self.back_total = Some(partial.clone()),
         }
-        self.back.push((mark, partial));
+        self.entries.push_back((mark, partial));
     }
 
     /// Removes the oldest partial.
     pub fn pop(&mut self, merge: impl Fn(&mut P, &P)) {
-        if self.front.is_empty() {
-            self.back_total = None;
-            while let Some((mark, mut partial)) = self.back.pop() {
-                if let Some((_, later)) = self.front.last() {
-                    merge(&mut partial, later);
-                }
-                self.front.push((mark, partial));
-            }
+        if self.front == 0 {
+            (self.front, self.back_total) = (self.entries.len(), None);
+            let partials = self.entries.change_from(0).iter_mut().map(|(_, partial)| partial);
+            partials.rev().reduce(|later, partial| {
+                merge(partial, later);
+                partial
+            });
         }
-        self.front.pop();
+        self.front -= usize::from(self.entries.pop_front().is_some());
     }
 
     /// All its partials merged, in order.
     pub fn total(&self, merge: impl Fn(&mut P, &P)) -> Option<P> {
-        let Some((_, front)) = self.front.last() else { return self.back_total.clone() };
+        let Some((_, front)) = self.entries.front().filter(|_| self.front > 0) else {
+            return self.back_total.clone();
+        };
         let mut total = front.clone();
         if let Some(back) = &self.back_total {
             merge(&mut total, back);

@@ -12,7 +12,7 @@ use super::grid::Bounds;
 use super::track::Pane;
 use crate::agg::Aggregate;
 use crate::keyed::Entry;
-use crate::state::{KeyedState, State};
+use crate::state::{Extent, KeyedState, Queue, State};
 use crate::{Key, Result, Timestamp};
 
 /// A pane's start and end, and when its first window is due.
@@ -22,15 +22,22 @@ pub(super) struct Front<K, P> {
     span: Span,
     /// For each key, the number of its items and their partial.
     shares: KeyedState<K, (usize, P)>,
-    /// The pane before, the last key first, if nothing has come for it since.
-    aside: Vec<(K, (usize, P))>,
+    /// The pane before, in order of key, if nothing has come for it since.
+    aside: Queue<(K, (usize, P))>,
+    aside_stored: Extent,
     aside_span: Span,
 }
 
 impl<K: Key, P: Serialize + DeserializeOwned> Front<K, P> {
     pub fn new() -> Self {
         let span = (Timestamp::MIN, Timestamp::MIN, Timestamp::MAX);
-        Self { span, shares: KeyedState::new(), aside: Vec::new(), aside_span: span }
+        Self {
+            span,
+            shares: KeyedState::new(),
+            aside: Queue::default(),
+            aside_stored: 0..0,
+            aside_span: span,
+        }
     }
 
     /// Adds the leading items that fall in the pane and whose key it has, and returns their number.
@@ -86,14 +93,17 @@ impl<K: Key, P: Serialize + DeserializeOwned> Front<K, P> {
     /// Sets the pane aside in order of key, to be fired as it is.
     pub fn set_aside(&mut self) {
         self.aside_span = self.close();
-        self.aside.extend(self.shares.drain_unordered());
-        self.aside.sort_unstable_by(|a, b| b.0.cmp(&a.0));
+        let aside = self.aside.change_from(0);
+        // Empty already; this puts its start at that of its memory, so that nothing is moved.
+        aside.clear();
+        aside.extend(self.shares.drain_unordered());
+        aside.make_contiguous().sort_unstable_by(|a, b| a.0.cmp(&b.0));
     }
 
     /// The next key's part of the pane set aside, if that is due by `time`.
     pub fn pop_aside(&mut self, time: Timestamp) -> Option<(K, Pane<P>)> {
         let span = self.aside_span;
-        self.aside.pop_if(|_| span.2 <= time).map(|share| pane_of(span, share))
+        self.aside.pop_front_if(|_| span.2 <= time).map(|share| pane_of(span, share))
     }
 
     /// Gives up the pane: each key's part of it, in no fixed order.
@@ -115,7 +125,7 @@ impl<K: Key, P: Serialize + DeserializeOwned> Front<K, P> {
     pub fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.value("front_span", &mut self.span)?;
         state.value("aside_span", &mut self.aside_span)?;
-        state.value("aside", &mut self.aside)?;
+        state.queue("aside", &mut self.aside, &mut self.aside_stored)?;
         state.keyed("front", &mut self.shares)
     }
 }

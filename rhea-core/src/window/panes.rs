@@ -348,7 +348,7 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Panes<K, T, A> {
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         self.front.state(state)?;
-        state.keyed("tracks", &mut self.tracks)?;
+        super::track::list(&mut self.tracks, state)?;
         state.value("firing", &mut self.firing)?;
         if state.is_restoring() {
             let in_tracks = self.tracks.unordered().map(|(_, track)| track.items());

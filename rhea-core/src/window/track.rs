@@ -1,12 +1,12 @@
 //! The panes of one key.
 
-use std::collections::VecDeque;
-
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::fifo::Fifo;
 use super::grid::Grid;
-use crate::Timestamp;
+use crate::state::{KeyedState, Queue, State};
+use crate::{Key, Result, Timestamp};
 
 /// The items of one key in one pane.
 #[derive(Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub(super) struct Track<P> {
     /// The latest open pane, where nearly every item goes. It needs no allocation of its own.
     pub newest: Option<Pane<P>>,
     /// The other open panes, the oldest first.
-    older: VecDeque<Pane<P>>,
+    older: Queue<Pane<P>>,
     /// The panes whose first window has fired and whose last has not, marked with their ends.
     closed: Option<Box<Fifo<Timestamp, P>>>,
     /// The end of the next window to fire.
@@ -41,7 +41,7 @@ pub(super) struct Fired<P> {
 
 impl<P: Clone> Track<P> {
     pub fn new(pane: Pane<P>) -> Self {
-        Self { due: pane.due, newest: Some(pane), older: VecDeque::new(), closed: None }
+        Self { due: pane.due, newest: Some(pane), older: Queue::default(), closed: None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,7 +68,7 @@ impl<P: Clone> Track<P> {
             }
             _ => {
                 let place = self.older.binary_search_by_key(&start, |pane| pane.start).ok()?;
-                self.older.get_mut(place)
+                self.older.change_from(place).get_mut(place)
             }
         }
     }
@@ -78,7 +78,7 @@ impl<P: Clone> Track<P> {
         self.due = self.due.min(pane.due);
         if self.newest.as_ref().is_some_and(|newest| newest.start > pane.start) {
             let place = self.older.partition_point(|older| older.start < pane.start);
-            self.older.insert(place, pane);
+            self.older.change_from(place).insert(place, pane);
         } else if let Some(former) = self.newest.replace(pane) {
             self.older.push_back(former);
         }
@@ -127,4 +127,14 @@ impl<P: Clone> Track<P> {
         let next = self.open().next().map(|pane| pane.due);
         self.due = next.unwrap_or(Timestamp::MAX);
     }
+}
+
+/// Lists `tracks`. Their panes are saved one by one, since a key may have thousands.
+pub(super) fn list<K: Key, P: Serialize + DeserializeOwned>(
+    tracks: &mut KeyedState<K, Track<P>>,
+    state: &mut State<'_>,
+) -> Result<()> {
+    state.keyed("tracks", tracks)?;
+    state.queues("older_panes", tracks, |track| Some(&mut track.older))?;
+    state.queues("closed_panes", tracks, |track| Some(&mut track.closed.as_mut()?.entries))
 }

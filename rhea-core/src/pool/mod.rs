@@ -15,6 +15,8 @@ mod scatter;
 mod seat;
 mod stretch;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod worker;
 mod workshop;
 

@@ -16,12 +16,12 @@ use crate::{Error, Result};
 
 /// What a machine must know of its job to take a seat.
 pub(crate) struct Pooling {
-    config: Config,
-    codec: Codec,
-    flow: String,
-    version: String,
+    pub config: Config,
+    pub codec: Codec,
+    pub flow: String,
+    pub version: String,
     /// Whether this process is every machine.
-    is_whole_fleet: bool,
+    pub is_whole_fleet: bool,
 }
 
 impl Pooling {

@@ -56,6 +56,7 @@ impl Work {
         let mut environment = Environment::new(job.clock.clone(), &job.config);
         environment.machine = control.name.as_str().into();
         environment.resources = job.resources.clone();
+        environment.pooling = crate::pool::Pooling::of(job);
         let offers = |skill: &str| control.membership.settings.offers(skill);
         let mut share = Share::with_copies(&graph, &plan, &control.name, offers, &environment)?;
         let ends =
@@ -167,7 +168,7 @@ impl Work {
         stop: Option<&Stop>,
         waker: &Waker,
     ) -> bool {
-        let mut is_stopped = false;
+        let mut is_stopped = self.handle.is_asked_to_stop();
         for inlet in &mut self.inlets {
             is_stopped |= inlet.advance(now, job, &peers[inlet.peer], stop, waker);
         }

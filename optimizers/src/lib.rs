@@ -6,6 +6,7 @@
 mod estimate;
 mod explain;
 mod filtering;
+mod fleet;
 mod fragments;
 mod granularity;
 mod measured;

@@ -15,7 +15,7 @@ use crate::placement::{machines_of, problem};
 use crate::planned::Planned;
 use crate::solver::Score;
 use crate::units::{self, unplaced};
-use crate::{Filtering, Granularity, Placement, fragments, measured};
+use crate::{Filtering, Granularity, Placement, fleet, fragments, measured};
 
 /// Pricing an alternative places the whole graph again. This many nodes are placed for that in
 /// all, so that a large graph is planned in bounded time.
@@ -78,12 +78,14 @@ impl Planner {
         config: &Config,
         distances: &Distances,
     ) -> Result<Planned> {
+        let (listed, config) = (config, &fleet::as_machines(graph, config)?);
         // Before any rewrite, so that an error is about the nodes that the user wrote.
         units::units(graph, config, distances)?;
         let mut before = graph.clone();
         if let Some(report) = &self.report {
             measured::learn(&mut before, report);
         }
+        fleet::settle_junctions(&mut before, listed, config)?;
         anchor_hints(&mut before);
 
         let rules = self.rules();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rhea_core::config::{Config, Machine};
+use rhea_core::fleet::skill_at;
 use rhea_core::graph::{FlowGraph, Node, NodeId};
 use rhea_core::plan::Assignment;
 use rhea_core::strategy::{Assignments, Distances};
@@ -38,6 +39,10 @@ pub(crate) fn units(
     let unit = |nodes: Vec<NodeId>| {
         let suits = |id: NodeId, machine: usize| {
             let node = &graph[id];
+            let (each, fleet) = (node.constraints.each.as_deref(), skill_at(machines[machine].0));
+            if each.is_some() || fleet.is_some() {
+                return each == fleet;
+            }
             let is_free = !is_constrained(node) && node.hints.skill.is_none();
             is_free || suits(node, machines[machine].0, config)
         };
@@ -119,14 +124,19 @@ pub(crate) fn needed_skills<'a>(node: &'a Node, config: &Config) -> Vec<&'a str>
 fn suits(node: &Node, name: &str, config: &Config) -> bool {
     let machine = &config.machines[name];
     // With no configuration, the one machine stands for all that the program names.
-    let stands_for_all = config.machines.len() == 1 && machine.offers(Machine::EVERY_SKILL);
+    let stands_for_all = machine.offers(Machine::EVERY_SKILL) && real_machines(config).count() == 1;
     (stands_for_all || node.constraints.machine.as_ref().is_none_or(|pin| pin == name))
         && needed_skills(node, config).iter().all(|skill| machine.offers(skill))
 }
 
+/// The machines, without those that stand for a fleet.
+fn real_machines(config: &Config) -> impl Iterator<Item = (&String, &Machine)> {
+    config.machines.iter().filter(|(name, _)| skill_at(name).is_none())
+}
+
 fn refusal(graph: &FlowGraph, nodes: &[NodeId], config: &Config) -> Error {
     let mut nodes = nodes.iter().map(|&id| &graph[id]).filter(|node| is_constrained(node));
-    let homeless = |node: &&Node| !config.machines.keys().any(|name| suits(node, name, config));
+    let homeless = |node: &&Node| !real_machines(config).any(|(name, _)| suits(node, name, config));
     if let Some(node) = nodes.clone().find(homeless) {
         return refusal_of(node, config);
     }
@@ -177,14 +187,14 @@ pub(crate) fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String 
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" and ")
 }
 
-fn offers(config: &Config) -> String {
+pub(crate) fn offers(config: &Config) -> String {
     let describe = |(name, machine): (&String, &Machine)| match machine.skills.is_empty() {
         true => format!("`{name}`: no skills"),
         false => format!("`{name}`: {}", machine.skills.join(", ")),
     };
-    let mut listed: Vec<_> = config.machines.iter().take(LISTED_MACHINES).map(describe).collect();
-    if config.machines.len() > LISTED_MACHINES {
-        listed.push(format!("{} more", config.machines.len() - LISTED_MACHINES));
+    let mut listed: Vec<_> = real_machines(config).take(LISTED_MACHINES).map(describe).collect();
+    if let more @ 1.. = real_machines(config).skip(LISTED_MACHINES).count() {
+        listed.push(format!("{more} more"));
     }
     listed.join("; ")
 }

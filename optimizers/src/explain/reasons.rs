@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rhea_core::graph::NodeId;
 use rhea_core::strategy::{Assignments, Survey};
 
+use crate::fleet::is_junction;
 use crate::network::Network;
 use crate::placement::{machines_of, problem};
 use crate::solver::Problem;
@@ -48,10 +49,14 @@ pub(super) fn reasons(
 /// The constraint that leaves `unit` no choice, if one does.
 fn reason(survey: Survey<'_>, unit: &Unit, leader: NodeId) -> Option<String> {
     let (node, machines) = (&survey.graph[leader], &survey.config.machines);
+    if let Some(skill) = &node.constraints.each {
+        return Some(format!("a copy runs on each machine that offers `{skill}`"));
+    }
     let skills: Vec<_> = needed_skills(node, survey.config).into_iter().map(String::from).collect();
     let able = machines.values().filter(|machine| skills.iter().all(|skill| machine.offers(skill)));
     Some(match (unit.allowed.len(), able.count()) {
         _ if machines.len() == 1 => "the only machine".into(),
+        _ if is_junction(node) => "the members' links end at the nearest node with a place".into(),
         _ if node.constraints.machine.is_some() => "pinned here".into(),
         _ if unit.anchored => {
             "a source, sink or effect with no constraint runs on the coordinator".into()

@@ -6,6 +6,7 @@ mod early;
 mod filter_before_map;
 mod filter_into_inputs;
 mod partial_aggregates;
+mod partials_on_members;
 mod pick_before_map;
 
 use rhea_core::strategy::{Optimizer, Rule};
@@ -28,6 +29,7 @@ impl Optimizer for Filtering {
             Box::new(filter_into_inputs::FilterIntoInputs),
             Box::new(distinct_into_inputs::DistinctIntoInputs),
             Box::new(partial_aggregates::PartialAggregates),
+            Box::new(partials_on_members::PartialsOnMembers),
         ]
     }
 }

@@ -70,7 +70,7 @@ impl Rule for PartialAggregates {
     }
 }
 
-fn is_movable(node: &Node) -> bool {
+pub(super) fn is_movable(node: &Node) -> bool {
     let pure = node.facet::<Mapping>().is_some() || node.facet::<Predicate>().is_some();
     pure && node.traits == Traits::default() && is_free(node)
 }

@@ -2,6 +2,7 @@
 
 pub mod broker;
 pub mod carrier;
+pub mod computer;
 pub mod network;
 pub mod parts;
 pub mod ports;

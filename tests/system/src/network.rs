@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
 
+use rustix::process::Pid;
+
 use crate::parts::{installed, skip};
 
 /// One end of the cable.
@@ -57,6 +59,12 @@ impl Network {
         let mut command = Command::new(&self.ip);
         command.args(["netns", "exec", &self.names[side as usize]]).arg(program);
         command
+    }
+
+    /// The processes that run on one side.
+    pub fn processes(&self, side: Side) -> Vec<Pid> {
+        let pids = run(Command::new(&self.ip).args(["netns", "pids", &self.names[side as usize]]));
+        pids.lines().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
     }
 
     /// From now on drops this share of the packets in each direction, in silence: 100 is a

@@ -1,6 +1,8 @@
 //! The robot examples in one program, to be linked once. Its first word, `argv[0]`, picks one.
 #![allow(clippy::duplicate_mod, reason = "two of the examples share a module")]
 
+#[path = "commanded/flows.rs"]
+mod commanded;
 #[path = "../../../../examples/control_panel/main.rs"]
 mod control_panel;
 #[path = "../../../../examples/hospital_guide/main.rs"]
@@ -15,6 +17,10 @@ use hospital_guide::guide::{self, Rules, Sighting};
 use rhea::Endpoint;
 
 fn main() -> ExitCode {
+    // A deployed program cannot choose its first word.
+    if let Ok(flow) = std::env::var("TEST_FLOW") {
+        return commanded::main(&flow);
+    }
     match std::env::args().next().as_deref() {
         Some("control_panel") => control_panel::main(),
         Some("hospital_guide") => hospital_guide::main(),

@@ -3,6 +3,7 @@
 mod adapters;
 mod applications;
 mod certs;
+mod command;
 mod links;
 mod mcap;
 mod placement;

@@ -1,0 +1,1 @@
+//! The `rhea` command, from a new project to a deployed fleet.

@@ -14,6 +14,7 @@ mod network;
 mod placement;
 mod planned;
 mod planner;
+mod pools;
 mod rewiring;
 #[doc(hidden)]
 pub mod solver;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rhea_core::config::Config;
 use rhea_core::graph::{FlowGraph, NodeId};
 use rhea_core::plan::{Plan, Rewrite};
+use rhea_core::pool::Pool;
 use rhea_core::status::Status;
 use rhea_core::strategy::{Assignments, Distances, Optimizer, Rule, Survey, When};
 use rhea_core::{Error, Result};
@@ -15,7 +16,7 @@ use crate::placement::{machines_of, problem};
 use crate::planned::Planned;
 use crate::solver::Score;
 use crate::units::{self, unplaced};
-use crate::{Filtering, Granularity, Placement, fleet, fragments, measured};
+use crate::{Filtering, Granularity, Placement, fleet, fragments, measured, pools};
 
 /// Pricing an alternative places the whole graph again. This many nodes are placed for that in
 /// all, so that a large graph is planned in bounded time.
@@ -102,6 +103,7 @@ impl Planner {
             &mut assignments,
             |pass, survey, assignments| pass.divide(survey, assignments),
         )?;
+        pools::isolate(&Pool::all(&draft.graph, config)?, &mut assignments);
         fragments::renumber(&draft.graph, &mut assignments);
         draft.settle(&rules, |rule, nodes| {
             let together =

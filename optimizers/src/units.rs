@@ -156,10 +156,13 @@ fn refusal(graph: &FlowGraph, nodes: &[NodeId], config: &Config) -> Error {
 fn refusal_of(node: &Node, config: &Config) -> Error {
     let (site, skills, offers) = (node.site, &node.constraints.skills, offers(config));
     let unoffered = skills.iter().find(|skill| !config.machines.values().any(|m| m.offers(skill)));
+    let call = if node.op == "partitioned" { node.op } else { "needs" };
     let (cause, help) = match (&node.constraints.machine, unoffered) {
         (_, Some(skill)) => (
             format!("it needs `{skill}`, which no machine offers"),
-            format!("add `{skill}` to a machine's skills, or remove `.needs({skill:?})` at {site}"),
+            format!(
+                "add `{skill}` to a machine's skills, or remove `.{call}({skill:?})` at {site}"
+            ),
         ),
         (Some(pin), _) if !config.machines.contains_key(pin) => (
             format!("it is pinned to `{pin}`, which is not a machine"),

@@ -1,6 +1,7 @@
 //! What `--explain` prints.
 
 mod drawing;
+mod pools;
 mod reasons;
 mod text;
 mod warnings;
@@ -36,6 +37,7 @@ pub(crate) struct Explanation {
     nodes: Vec<Placed>,
     edges: Vec<Carried>,
     rewrites: Vec<Rewritten>,
+    pools: Vec<pools::Pooled>,
     /// The sum over links of bytes a second times weighted milliseconds.
     cost: f64,
     link_bytes_per_second: f64,
@@ -70,6 +72,8 @@ struct Placed {
     /// The id of the node whose step runs it, which is its own unless it is fused.
     step: NodeId,
     reason: String,
+    /// The skill of the pool whose workers run it. `machine` is then that pool's head.
+    pool: Option<String>,
     items_per_second: f64,
     item_bytes: f64,
     cores: f64,
@@ -113,7 +117,9 @@ impl Explanation {
         let survey = Survey::new(graph, config, distances, &estimates);
         let machine = |id: NodeId| plan.assignments[&id].machine.as_str();
         let mut reasons = reasons::reasons(survey, &network, &plan.assignments);
+        let pools = pools::Pooled::all(planned);
         let placed = |node: Vertex| Placed {
+            pool: pools.iter().find(|it| it.nodes.contains(&node.id)).map(|it| it.skill.clone()),
             machine: machine(node.id).to_owned(),
             fragment: plan.assignments[&node.id].fragment,
             step: step_of(graph, &plan.assignments, node.id),
@@ -158,6 +164,7 @@ impl Explanation {
             nodes: after.nodes.into_iter().map(placed).collect(),
             edges: graph.edges().into_iter().zip(after.edges).map(carried).collect(),
             rewrites: rewrites.collect(),
+            pools,
             cost,
             link_bytes_per_second: savings.planned,
             unplanned_link_bytes_per_second: savings.unplanned,

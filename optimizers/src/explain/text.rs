@@ -32,9 +32,11 @@ pub(super) fn render(explanation: &Explanation) -> String {
             let own: Vec<_> = own.iter().filter(|node| node.fragment == fragment).collect();
             let steps = own.iter().map(|node| node.step).collect::<BTreeSet<_>>().len();
             let plural = if steps == 1 { "" } else { "s" };
+            let pool = explanation.pools.iter().find(|pool| pool.nodes.contains(&own[0].node.id));
+            let pool = pool.map(|pool| format!(", {}", pool.describe())).unwrap_or_default();
             lines.extend([
                 String::new(),
-                format!("Machine {machine}, fragment {fragment}: {steps} step{plural}"),
+                format!("Machine {machine}, fragment {fragment}: {steps} step{plural}{pool}"),
             ]);
             for placed in own {
                 let fused = if placed.step == placed.node.id { ' ' } else { '+' };

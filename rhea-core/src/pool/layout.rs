@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use super::Stretch;
 use crate::config::{Config, Machine};
 use crate::durable::Reach;
+use crate::fleet::skill_at;
 use crate::graph::FlowGraph;
 use crate::{Error, Result};
 
@@ -56,7 +57,11 @@ impl Pool {
         listening: &mut BTreeSet<String>,
     ) -> Result<Option<Self>> {
         let skill = &stretch.skill;
-        let machines = config.machines.iter().filter(|(_, machine)| machine.offers(skill));
+        // Timely's workers are a fixed set, so a machine that joins a running flow is not one.
+        let is_listed =
+            |name, machine: &Machine| machine.like.is_none() && skill_at(name).is_none();
+        let machines = config.machines.iter();
+        let machines = machines.filter(|(name, it)| it.offers(skill) && is_listed(name, it));
         let (pooled, others): (Vec<_>, Vec<_>) = machines.partition(|(_, machine)| {
             machine.evaluation.as_ref().unwrap_or(&config.strategies.evaluation) == EVALUATION
         });
@@ -82,6 +87,10 @@ impl Pool {
 
     fn check_stretch(&self, graph: &FlowGraph, config: &Config) -> Result<()> {
         let Stretch { start, nodes, .. } = &self.stretch;
+        if let Some(each) = &graph[*start].constraints.each {
+            let cause = format!("it is copied to each `{each}`, where it must stay on its machine");
+            return Err(Error::new(cause).help("put `partitioned` behind `gather`"));
+        }
         if let Some(&id) = Reach::of(graph, &config.links).nodes.intersection(nodes).next() {
             return Err(Error::new(format!(
                 "`durable` delivery reaches `{}`, but a pool cannot commit its workers' state",

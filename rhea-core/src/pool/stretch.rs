@@ -26,12 +26,12 @@ impl Stretch {
         if graph.ids().all(|id| graph[id].facet::<Partitioned>().is_none()) {
             return Vec::new();
         }
-        let mut stretches = BTreeMap::<&str, Self>::new();
+        let mut stretches = BTreeMap::new();
         for id in graph.order() {
             let stretch = match graph[id].facet::<Partitioned>() {
                 Some(Partitioned { skill, .. }) => {
                     let new = Self { skill: skill.clone(), start: id, nodes: BTreeSet::new() };
-                    Some(stretches.entry(skill).or_insert(new))
+                    Some(stretches.entry((skill, &graph[id].constraints.each)).or_insert(new))
                 }
                 None => stretches.values_mut().find(|stretch| stretch.admits(graph, id)),
             };

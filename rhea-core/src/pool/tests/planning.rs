@@ -87,6 +87,8 @@ fn each_machine_needs_the_evaluation_and_a_port_of_its_own() {
 fn what_a_pool_cannot_keep_is_refused() {
     let (config, numbers) = (config("timely", 1024), Stream::naturals);
     assert_refused(&spread(&numbers()).values().delivery(Delivery::Durable), &config, "durable");
+    let copied = spread(&numbers().on_each("robot")).values().gather();
+    assert_refused(&copied, &config, "behind `gather`");
     assert_refused(&numbers().feedback(|s| spread(&s).values()), &config, "a cycle");
     assert_refused(&spread(&numbers()).values().retry(1), &config, "`retry`");
     assert_refused(&numbers().together(|s| spread(&s).values()), &config, "`together`");

@@ -20,6 +20,7 @@ mod keyed;
 mod link;
 pub mod operator;
 pub mod ops;
+pub mod pattern;
 pub mod plan;
 #[doc(hidden)]
 pub mod pool;
@@ -42,6 +43,7 @@ pub use event_time::EventTime;
 pub use fleet::{Gathered, MachineName};
 pub use keyed::{Clip, Keyed, Presence};
 pub use ops::{Local, Notice, Sender};
+pub use pattern::{JoinPattern, Pattern};
 pub use stream::{Stream, Terminal};
 pub use time::{Clock, Moment, Progress, Timestamp, VirtualClock, hours, millis, minutes, secs};
 pub use window::{Window, Windowed};

@@ -12,7 +12,7 @@ use std::time::Duration;
 use per_key::PerKey;
 use per_stream::PerStream;
 use stamp::{LATE, REJECTS, Rules, Stamper, TimesOf};
-pub(crate) use upstream::{has_arrival_times, known_lateness};
+pub(crate) use upstream::{has_arrival_times, is_in_order_of_arrival, known_lateness};
 
 use crate::graph::{Factory, Node, Port};
 use crate::keyed::Entry;

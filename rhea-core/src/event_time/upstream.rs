@@ -35,6 +35,20 @@ pub(super) fn is_live_in_arrival_time(port: &Port) -> bool {
     has_arrival_times(port) && !Port::walk([port]).iter().any(is_replayable)
 }
 
+/// Whether the items at `port` come from one source, with their times of arrival and in that order.
+pub(crate) fn is_in_order_of_arrival(mut port: &Port) -> bool {
+    loop {
+        let node = port.node();
+        match port.inputs() {
+            _ if port.output() != 0 || node.traits.sets_time || node.traits.nests => return false,
+            // The argument of a cycle's body has no inputs either.
+            [] => return node.op != "feedback",
+            [input] if KEEP_ORDER.contains(&node.op) => port = input,
+            _ => return false,
+        }
+    }
+}
+
 /// How much older than an item at `port` a later one can be, if one `event_time` alone decides it.
 pub(crate) fn known_lateness(mut port: &Port) -> Option<Duration> {
     loop {

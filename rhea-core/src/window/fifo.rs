@@ -8,7 +8,7 @@ use crate::state::Queue;
 /// Each has a mark `M`, and marks rise.
 #[derive(Serialize, Deserialize)]
 #[serde(bound(serialize = "P: Serialize", deserialize = "P: Deserialize<'de>"))]
-pub(super) struct Fifo<M, P> {
+pub(crate) struct Fifo<M, P> {
     /// The oldest first. Each in the front holds its own partial merged with the rest of the front.
     pub entries: Queue<(M, P)>,
     /// How many are in the front.

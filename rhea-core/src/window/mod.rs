@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use counts::{Counts, Order};
 use driver::{Assigner, Driver, LATE};
+pub(crate) use fifo::Fifo;
 use grid::Grid;
 use panes::{Panes, Role, Share};
 use serde::{Deserialize, Serialize};

@@ -257,7 +257,9 @@ impl Control {
             && places.all(|place| place.machine != self.name)
     }
 
-    pub fn share(&mut self, report: Report) {
+    pub fn share(&mut self, mut report: Report) {
+        let unheard = self.peers.iter().filter(|peer| peer.logged_away);
+        report.unheard = unheard.map(|peer| peer.name.clone()).collect();
         if report != self.report {
             self.report = report;
             self.peers.iter_mut().for_each(|peer| peer.said.has_report = false);

@@ -85,6 +85,8 @@ pub(super) struct Running {
 /// The counters of one machine's share.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Report {
+    /// The machines that it calls in vain, so that a third can tell which links are down.
+    pub unheard: Vec<String>,
     pub nodes: Vec<NodeStatus>,
     /// Its end of each link, by the link's id.
     pub links: BTreeMap<u32, Tally>,

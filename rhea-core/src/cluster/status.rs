@@ -80,9 +80,10 @@ fn link(
         let Report { links, spokes, .. } = &accounts[end].report;
         spokes.get(&(id, other.to_owned())).or(links.get(&id)).copied().unwrap_or_default()
     });
+    let hears = |end: &str, other: &str| !accounts[end].report.unheard.iter().any(|it| it == other);
     let state = match [from, to].map(|end| accounts[end].state) {
         _ if received.closed => "closed",
-        ["up", "up"] => "up",
+        ["up", "up"] if hears(from, to) && hears(to, from) => "up",
         _ => "down",
     };
     LinkStatus {

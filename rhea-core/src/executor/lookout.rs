@@ -34,6 +34,9 @@ struct Note {
     posture: Option<(Reason, Option<NodeId>)>,
     /// The input whose time is the least, where another's is greater.
     behind: Option<NodeId>,
+    /// A source's timer, and whether one has run out since its last item, as a retry's does.
+    alarm: Option<Moment>,
+    woke_in_vain: bool,
     queued: usize,
     held: usize,
     took: Changed<u64>,
@@ -86,6 +89,8 @@ impl Lookout {
             input: graph.inputs(id).first().map(|edge| edge.from),
             posture: Some((Reason::NotStarted, None)),
             behind: None,
+            alarm: None,
+            woke_in_vain: false,
             queued: 0,
             held: 0,
             took: Changed(0, now),
@@ -125,6 +130,7 @@ impl Lookout {
 impl Note {
     fn update(&mut self, executor: &Executor, step: Step, now: Moment) {
         self.took.set(self.counters.items_in.get(), now);
+        let has_given = self.gave.0 != self.counters.items_out.get();
         self.gave.set(self.counters.items_out.get(), now);
         let Some(at) = self.slot else {
             self.posture = (step != Step::Done).then_some((Reason::Input, self.input));
@@ -135,6 +141,14 @@ impl Note {
         self.queued = inputs.clone().map(|wire| wire.queue.load().items).sum();
         self.held = operator.held();
         self.posture = executor.posture(at);
+        if setup.inputs.is_empty() {
+            let former = std::mem::replace(&mut self.alarm, operator.deadline());
+            let has_rung = former != self.alarm && former.is_some_and(|at| at <= now);
+            self.woke_in_vain = !has_given && (self.woke_in_vain || has_rung);
+            if self.woke_in_vain && self.posture == Some((Reason::Timer, None)) {
+                self.posture = Some((Reason::SilentSource, None));
+            }
+        }
         let is_timed = !setup.traits.sets_time && inputs.clone().any(|wire| wire.timed);
         self.time.set(is_timed.then_some(run.seen.time), now);
         self.behind = if is_timed && setup.inputs.len() > 1 { executor.behind(at) } else { None };

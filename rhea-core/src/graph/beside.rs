@@ -20,6 +20,7 @@ impl FlowGraph {
         }
         let mut shed = drop_when_busy_node().with_facet(Beside);
         (shed.name, shed.site) = (format!("{}/drop_when_busy", sink.name), sink.site);
+        shed.constraints.each = self[edge.from].constraints.each.clone();
         shed.outputs.push(self.item_type(edge));
         let shed = self.add(shed);
         self.connect(Edge { to: shed, input: 0, ..edge });

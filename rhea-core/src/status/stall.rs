@@ -1,6 +1,6 @@
 //! Finds the root causes of a silent flow, from what each node waits for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
@@ -72,7 +72,7 @@ pub fn diagnose(status: &mut Status) {
     for node in &status.nodes {
         let Some(wait) = &node.wait else { continue };
         let place = format!("`{}` on `{}`", node.name, node.machine);
-        let is_sink = !flow.consumers.contains_key(&*node.name);
+        let is_sink = !flow.producers.contains(&*node.name);
         let held_back = || flow.laggard(node).filter(|_| node.held > 0 && !is_sink);
         let (reason, on, message) = match (wait.reason, held_back()) {
             (Reason::SilentSource, _) if node.items_out == 0 => {
@@ -170,19 +170,21 @@ fn absences(status: &mut Status) -> Vec<Stall> {
 }
 
 /// The graph of a status, by name.
+#[derive(Default)]
 struct Neighbours<'a> {
-    nodes: BTreeMap<&'a str, &'a NodeStatus>,
+    /// Copies of a node share its name.
+    nodes: BTreeMap<&'a str, Vec<&'a NodeStatus>>,
     inputs: BTreeMap<&'a str, Vec<&'a str>>,
-    consumers: BTreeMap<&'a str, Vec<&'a str>>,
+    producers: BTreeSet<&'a str>,
 }
 
 impl<'a> Neighbours<'a> {
     fn of(status: &'a Status) -> Self {
-        let nodes = status.nodes.iter().map(|node| (node.name.as_str(), node)).collect();
-        let mut flow = Self { nodes, inputs: BTreeMap::new(), consumers: BTreeMap::new() };
+        let mut flow = Self::default();
+        status.nodes.iter().for_each(|node| flow.nodes.entry(&node.name).or_default().push(node));
         for edge in &status.edges {
             flow.inputs.entry(&edge.to).or_default().push(&edge.from);
-            flow.consumers.entry(&edge.from).or_default().push(&edge.to);
+            flow.producers.insert(&edge.from);
         }
         flow
     }
@@ -192,8 +194,8 @@ impl<'a> Neighbours<'a> {
     }
 
     fn quiet_sinks(&self) -> impl Iterator<Item = &'a str> {
-        let quiet = self.nodes.iter().filter(|(_, node)| node.wait.is_some());
-        quiet.map(|(name, _)| *name).filter(|name| !self.consumers.contains_key(name))
+        let quiet = self.nodes.iter().filter(|(_, all)| all.iter().any(|it| it.wait.is_some()));
+        quiet.map(|(name, _)| *name).filter(|name| !self.producers.contains(name))
     }
 
     /// The node where the inputs of `node` meet, and the one of them that keeps its time still.
@@ -208,7 +210,12 @@ impl<'a> Neighbours<'a> {
                 (None, &[only]) => only,
                 (None, _) => break,
             };
-            at = self.nodes.get(next).copied();
+            at = match self.nodes.get(next).map(Vec::as_slice) {
+                Some(&[only]) => Some(only),
+                copies => {
+                    copies.into_iter().flatten().copied().find(|it| it.machine == node.machine)
+                }
+            };
         }
         found
     }

@@ -8,6 +8,7 @@ pub mod batch;
 pub mod cluster;
 pub mod codec;
 pub mod config;
+pub mod crdt;
 mod data;
 #[doc(hidden)]
 pub mod durable;
@@ -25,6 +26,7 @@ pub mod plan;
 #[doc(hidden)]
 pub mod pool;
 pub mod schema;
+pub mod replica;
 pub mod share;
 pub mod state;
 pub mod status;

@@ -36,6 +36,12 @@ impl FlowHandle {
         self.control.stop();
     }
 
+    /// This machine's variables, or the coordinator's if every machine runs in this process.
+    /// A distribution of your own may have none.
+    pub fn variables(&self) -> Option<rhea_core::replica::Replicas> {
+        self.control.variables()
+    }
+
     /// The machines, nodes and links as they are now.
     pub fn status(&self) -> Status {
         let mut status = self.control.status();

@@ -177,6 +177,12 @@ impl Simulation {
         self.process(machine).map(|process| process.machine.status()).unwrap_or_default()
     }
 
+    /// The variables of `machine`, unless it has crashed. They are never saved.
+    #[track_caller]
+    pub fn variables(&self, machine: &str) -> Option<rhea_core::replica::Replicas> {
+        self.process(machine).map(|process| process.machine.variables())
+    }
+
     /// What [`Flow::run`] returned on `machine`, once it has exited.
     #[track_caller]
     pub fn outcome(&self, machine: &str) -> Option<Result<Status, RunError>> {

@@ -21,6 +21,7 @@ use crate::fleet::Roles;
 use crate::graph::Fingerprint;
 use crate::link::wire::{Body, FrameError, MIN_FRAME_LIMIT, Packet};
 use crate::plan::Plan;
+use crate::replica::{Gossip, Replicas, is_gossip};
 use crate::share::Fragment;
 use crate::status::{EdgeStatus, Status, Subject, diagnose};
 use crate::strategy::{Capacity, Failure, Frame, Job, Lane};
@@ -30,6 +31,8 @@ use crate::{Error, Moment};
 const REPORT_EVERY: Duration = Duration::from_millis(900);
 /// Nothing acknowledges a goodbye, so it is sent this many times.
 const GOODBYES: usize = 3;
+/// How long a machine that has finished stays, until another has its last writes to variables.
+const HAND_OVER: Duration = Duration::from_secs(3);
 
 /// One run of one machine.
 ///
@@ -46,6 +49,7 @@ pub struct Machine {
     frame_limit: usize,
     strangers: Refusals,
     looking: Looking,
+    gossip: Gossip,
     started: Duration,
     /// The time of the last call of `advance`.
     advanced: Duration,
@@ -59,7 +63,7 @@ pub struct Machine {
 impl Machine {
     /// The machine `name` of `job`, on a connection of this `capacity`. The `incarnation` must
     /// differ from that of its every other run: choose it at random.
-    pub fn new(job: Job, name: &str, incarnation: NonZeroU64, capacity: Capacity) -> Self {
+    pub fn new(mut job: Job, name: &str, incarnation: NonZeroU64, capacity: Capacity) -> Self {
         let now = job.clock.now().since(Moment::START);
         let roles = Roles::of(&job.graph, &job.config);
         let outline = Outline {
@@ -70,13 +74,17 @@ impl Machine {
         };
         let (identity, program) = ((name, incarnation.get()), (outline, &*job.version));
         let mut control = Control::new(now, identity, program, (&job.config, roles), capacity);
+        let frame_limit = capacity.frame_bytes.max(MIN_FRAME_LIMIT);
+        // Machines in one process have clones of one job, and must share nothing.
+        job.resources = Default::default();
         Self {
+            gossip: Gossip::of(&job, name, incarnation.get(), frame_limit),
             planning: Some(Planning::new(now, &job, &mut control)),
             job,
             control,
             work: None,
             fragments: Vec::new(),
-            frame_limit: capacity.frame_bytes.max(MIN_FRAME_LIMIT),
+            frame_limit,
             strangers: Refusals::default(),
             looking: Looking::default(),
             started: now,
@@ -116,6 +124,10 @@ impl Machine {
     /// Takes a frame from the machine `from`. One that is not right is refused and logged.
     pub fn handle_frame(&mut self, from: &str, frame: Frame) {
         let now = self.now();
+        if is_gossip(&frame) {
+            let refusal = self.gossip.handle_frame(from, &frame).err();
+            return refusal.iter().for_each(|cause| self.strangers.note(now, from, cause));
+        }
         let known = self.control.find(from).map(Ok);
         let peer = match known.unwrap_or_else(|| self.control.receive_caller(now, from)) {
             Ok(peer) => peer,
@@ -175,6 +187,12 @@ impl Machine {
         }
         let now = self.now();
         self.advanced = now;
+        self.gossip.advance(send);
+        match self.gossip.take_failure() {
+            Some(Failure::Setup(error)) => self.withdraw(error),
+            Some(Failure::Flow(error)) => self.fail(error),
+            None => {}
+        }
         self.plan(now);
         self.advance_work(now, waker);
         let share = self.work.as_ref().map(|work| &work.handle);
@@ -220,6 +238,7 @@ impl Machine {
         let Self { job, control, .. } = self;
         let deadlines = [
             control.poll_timeout(),
+            self.gossip.poll_timeout().map(|at| at.since(Moment::START)),
             (self.planning.as_ref().filter(|_| self.needs_plan()))
                 .and_then(|it| it.poll_timeout(job, control)),
             self.work.as_ref().and_then(|work| work.poll_timeout(job, &control.peers)),
@@ -279,6 +298,11 @@ impl Machine {
     /// Its name.
     pub fn name(&self) -> &str {
         &self.control.name
+    }
+
+    /// Its variables.
+    pub fn variables(&self) -> Replicas {
+        self.gossip.replicas().clone()
     }
 
     /// The plan that runs.
@@ -431,6 +455,12 @@ impl Machine {
     fn exit_time(&self) -> Option<Duration> {
         let Self { job, control, work, stop, .. } = self;
         let (config, work, stop) = (&job.config, work.as_ref(), stop.as_ref());
-        self.finished.map(|since| Lingering { since, config, control, work, stop }.until())
+        let since = self.finished?;
+        let until = Lingering { since, config, control, work, stop }.until();
+        if self.failure.is_some() || !self.gossip.has_unconfirmed_writes() {
+            return Some(until);
+        }
+        let handed_over = since + HAND_OVER;
+        Some(until.max(stop.map_or(handed_over, |stop| handed_over.min(stop.deadline))))
     }
 }

@@ -123,6 +123,7 @@ impl FlowGraph {
                 graph.connect(Edge { from, output, to, input });
             }
         }
+        crate::replica::prepare(&mut graph)?;
         graph.spread_copies();
         graph.check()?;
         Ok(graph)

@@ -33,6 +33,11 @@ pub trait Run: Send + Sync {
     /// The state of the whole flow, as far as it is known here. It stays readable after the end.
     fn status(&self) -> Status;
 
+    /// The variables of this process's machine, or of the coordinator if it is every machine.
+    fn variables(&self) -> Option<crate::replica::Replicas> {
+        None
+    }
+
     /// The plan that runs, for the dashboard.
     fn plan(&self) -> Option<Plan> {
         None

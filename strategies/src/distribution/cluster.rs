@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use rhea_core::Result;
 use rhea_core::plan::Plan;
+use rhea_core::replica::Replicas;
 use rhea_core::status::{Status, Subject};
 use rhea_core::strategy::{Distribution, Failure, Job, Run, Transport};
 
@@ -49,6 +50,10 @@ impl Run for ClusterRun {
 
     fn status(&self) -> Status {
         self.0.machine().status()
+    }
+
+    fn variables(&self) -> Option<Replicas> {
+        Some(self.0.machine().variables())
     }
 
     fn plan(&self) -> Option<Plan> {

@@ -19,6 +19,8 @@ use rhea_core::{Clock, Error, Moment, Result};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 
+use super::variables::{self, Saver};
+
 /// How many times in a row a thread advances the machine before it leaves that to the task.
 const TURNS: usize = 3;
 /// Past either of these, frames that wait for the machine are dropped. Links send them again.
@@ -30,6 +32,7 @@ pub(super) struct Driver {
     door: Arc<Door>,
     waker: Waker,
     connection: Box<dyn Connection>,
+    saver: Mutex<Option<Saver>>,
     evaluation: Arc<dyn Evaluation>,
     clock: Arc<dyn Clock>,
     runtime: Handle,
@@ -66,12 +69,15 @@ impl Driver {
             return Err(Error::new(format!("machine `{name}` has no evaluation")));
         };
         let door = Arc::new(Door::default());
-        let opened = transport.open(Identity::new(&job.flow, name, &job.config), door.clone());
+        let (namespace, reach) = variables::reach(&job);
+        let opened = transport.open(Identity::new(namespace, name, &reach), door.clone());
         let connection = opened.await.map_err(|error| Error::new(error.cause).help(error.help))?;
         // Seeded by the operating system, so it differs even where every boot has the same time.
         let incarnation = NonZeroU64::MIN | RandomState::new().hash_one(name);
         let clock = job.clock.clone();
         let mut machine = Machine::new(job, name, incarnation, connection.capacity());
+        let state_dir = reach.machines.get(name).and_then(|own| own.state_dir.as_deref());
+        let saver = Saver::start(machine.variables(), state_dir)?;
         let runtime = Handle::current();
         machine.offload(move |task| drop(runtime.spawn_blocking(task)));
         Ok(Arc::new(Self {
@@ -79,6 +85,7 @@ impl Driver {
             waker: door.clone().into(),
             door,
             connection,
+            saver: Mutex::new(saver),
             evaluation,
             clock,
             runtime: Handle::current(),
@@ -97,8 +104,13 @@ impl Driver {
                 machine.fail(error.clone());
                 Err(Failure::Flow(error))
             });
+            let saver = lock(&driver.saver).take();
+            let saved = match saver {
+                Some(saver) => saver.finish().await.map_err(Failure::Flow),
+                None => Ok(()),
+            };
             driver.connection.close().await;
-            driver.outcome.send_replace(Some(outcome));
+            driver.outcome.send_replace(Some(outcome.and(saved)));
         });
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use rhea_core::plan::Plan;
+use rhea_core::replica::Replicas;
 use rhea_core::status::{Status, Subject};
 use rhea_core::strategy::{Distances, Distribution, Failure, Job, Run};
 use rhea_core::{Error, Result, hours, millis};
@@ -80,6 +81,10 @@ impl Run for LocalRun {
             machine.rtt_ms = assumed.collect::<BTreeMap<_, _>>();
         }
         status
+    }
+
+    fn variables(&self) -> Option<Replicas> {
+        Some(self.drivers.first()?.machine().variables())
     }
 
     fn plan(&self) -> Option<Plan> {

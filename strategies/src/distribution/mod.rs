@@ -3,6 +3,7 @@
 mod cluster;
 mod driver;
 mod local;
+mod variables;
 
 pub use cluster::Cluster;
 pub use local::Local;

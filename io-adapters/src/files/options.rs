@@ -96,6 +96,13 @@ impl Reader {
         Stream::from_source(FileSource { reader: self, open: Arc::new(typed::open) })
     }
 
+    /// Emits the number in `column` of each row, which needs no time. A row is rejected as by
+    /// [`readings`](Self::readings).
+    #[track_caller]
+    pub fn values(self, column: impl Into<String>) -> Stream<f64> {
+        self.readings(Columns::of_value(column)).map(|reading| reading.value)
+    }
+
     /// Emits a [`Reading`] from the `columns` of each row. A row whose value is not a finite
     /// number is rejected. Otherwise it behaves as [`rows`](Self::rows) does.
     #[track_caller]

@@ -78,7 +78,8 @@ impl fmt::Display for Label {
 /// as `imu.accel.0`.
 #[derive(Clone, Debug)]
 pub struct Columns {
-    time: String,
+    /// Absent only where the values alone are read.
+    time: Option<String>,
     time_of_day: Option<String>,
     key: Option<String>,
     value: String,
@@ -87,7 +88,11 @@ pub struct Columns {
 impl Columns {
     /// The columns of the time and of the value.
     pub fn new(time: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { time: time.into(), time_of_day: None, key: None, value: value.into() }
+        Self { time: Some(time.into()), ..Self::of_value(value) }
+    }
+
+    pub(super) fn of_value(value: impl Into<String>) -> Self {
+        Self { time: None, time_of_day: None, key: None, value: value.into() }
     }
 
     /// The column that names the sensor.
@@ -104,7 +109,7 @@ impl Columns {
 
     fn names(&self) -> Vec<&str> {
         let names =
-            [Some(&self.time), self.time_of_day.as_ref(), self.key.as_ref(), Some(&self.value)];
+            [self.time.as_ref(), self.time_of_day.as_ref(), self.key.as_ref(), Some(&self.value)];
         names.into_iter().flatten().map(String::as_str).collect()
     }
 
@@ -159,7 +164,10 @@ impl Columns {
         move |row| {
             let key = key.map_or("", |key| trim(row.cell(key)));
             // The time comes first: a row without a value still shows that an hour repeats.
-            let time = times.read(row, key).map_err(|fault| fault.in_column(&names.time))?;
+            let time = match &names.time {
+                Some(name) => times.read(row, key).map_err(|fault| fault.in_column(name))?,
+                None => 0,
+            };
             match numbers.read(row, value) {
                 Ok(value) if value.is_finite() => {
                     Ok(Reading::new(Timestamp::from_nanos(time), key, value))

@@ -6,11 +6,9 @@ use image::{ImageBuffer, Rgb, RgbImage};
 use rhea::msgs::sensor_msgs::{CompressedImage, Image};
 use rhea::operator::{Operator, Output};
 use rhea::prelude::*;
+use rhea::ui::Pixels;
 use rhea::{Data, Endpoint, mcap};
 use serde::{Deserialize, Serialize};
-
-/// The depth that is shown darkest, in metres.
-const FARTHEST: f32 = 8.0;
 
 /// A message of a camera, not yet decoded.
 #[derive(Clone, Serialize, Deserialize)]
@@ -99,35 +97,8 @@ impl Operator<Frame> for Decode {
 
 /// Reads colour as it is, and depth as grey.
 fn unpack(raw: &Image) -> Result<RgbImage, String> {
-    type Read = fn(&[u8]) -> [u8; 3];
-    let (size, read): (usize, Read) = match (raw.encoding.as_str(), raw.is_bigendian) {
-        ("rgb8", _) => (3, |p| [p[0], p[1], p[2]]),
-        ("bgr8", _) => (3, |p| [p[2], p[1], p[0]]),
-        ("rgba8", _) => (4, |p| [p[0], p[1], p[2]]),
-        ("bgra8", _) => (4, |p| [p[2], p[1], p[0]]),
-        ("mono8", _) => (1, |p| [p[0]; 3]),
-        ("16UC1", 0) => (2, |p| shade(f32::from(u16::from_le_bytes([p[0], p[1]])) / 1000.0)),
-        ("32FC1", 0) => (4, |p| shade(f32::from_le_bytes([p[0], p[1], p[2], p[3]]))),
-        (other, _) => {
-            return Err(format!(
-                "`{other}` is not rgb8, bgr8, rgba8, bgra8, mono8, or little-endian 16UC1 or 32FC1"
-            ));
-        }
-    };
-    let Image { width, height, step, ref data, .. } = *raw;
-    let (row, whole) = (u64::from(width) * size as u64, u64::from(step) * u64::from(height));
-    if u64::from(step) < row || (data.len() as u64) < whole {
-        return Err(format!("{} bytes in rows of {step} are not {width}×{height}", data.len()));
-    }
-    Ok(RgbImage::from_fn(width, height, |x, y| {
-        Rgb(read(&data[y as usize * step as usize + x as usize * size..]))
-    }))
-}
-
-/// Near is bright, and unknown is black.
-fn shade(metres: f32) -> [u8; 3] {
-    let is_known = metres.is_finite() && metres > 0.0;
-    [if is_known { (255.0 - 223.0 * (metres / FARTHEST).min(1.0)) as u8 } else { 0 }; 3]
+    let pixels = Pixels::try_from(raw).map_err(|why| why.to_string())?;
+    Ok(RgbImage::from_raw(raw.width, raw.height, pixels.rgb().to_vec()).expect("they are whole"))
 }
 
 /// Left, top, width and height, in pixels. It may reach outside its picture.

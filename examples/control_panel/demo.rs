@@ -13,16 +13,16 @@ use super::panel::Robot;
 const WIDTH: u32 = 320;
 const HEIGHT: u32 = 240;
 
-pub fn robot() -> Robot {
-    let ticks = Stream::interval(millis(250)).take(12);
-    let visitor = ticks.map(|tick| 90.0 + 12.0 * tick as f32);
+pub fn robot(is_endless: bool) -> Robot {
+    let ticks = Stream::interval(millis(250)).take_while(move |tick| is_endless || *tick < 12);
+    let visitor = ticks.map(|tick| 90.0 + 12.0 * (tick % 24).min(24 - tick % 24) as f32);
     Robot {
         camera: Some(visitor.map(view)),
         scan: Some(visitor.map(scan)),
         depth: Some(visitor.map(depth)),
         tf: Some(Stream::just(frames())),
         battery: Some(ticks.map(|tick| BatteryState {
-            percentage: 0.9 - 0.01 * tick as f32,
+            percentage: 0.9 - 0.01 * (tick % 90) as f32,
             ..BatteryState::default()
         })),
     }

@@ -10,14 +10,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rhea::Endpoint;
 use rhea::prelude::*;
+use rhea::{Endpoint, ui};
 
 use self::camera::{frames, play};
 use self::panel::{Robot, Tile};
 
-/// Keeps a file up to date for each part of the panel, on the machine with the skill `display`.
-/// With no endpoint, it shows a simulated robot for a few seconds.
+/// Shows the panel in the dashboard (--ui), and keeps a file up to date for each part of it, on the
+/// machine with the skill `display`. With no endpoint, it shows a simulated robot for a few seconds,
+/// or with --ui until stopped.
 #[derive(Parser)]
 #[command(name = "control_panel")]
 struct Options {
@@ -49,7 +50,7 @@ struct Options {
 pub(crate) fn main() -> ExitCode {
     let Options { camera, scan, depth, tf, battery, face_model, pictures, rhea } = Options::parse();
     let robot = if camera.is_none() && depth.is_none() && tf.is_empty() && battery.is_none() {
-        demo::robot()
+        demo::robot(rhea.ui.is_some())
     } else {
         Robot {
             camera: camera.as_ref().map(frames),
@@ -59,11 +60,21 @@ pub(crate) fn main() -> ExitCode {
             battery: battery.map(|battery| play(&battery).needs("camera")),
         }
     };
+    let mut views = Vec::from_iter(robot.tf.iter().map(|tf| tf.sink(ui::tree("Frames"))));
+    views.extend(robot.battery.iter().map(|battery| {
+        battery.map(|it| it.percentage * 100.0).sink(ui::gauge("Battery", 0.0..=100.0).unit("%"))
+    }));
+    let cameras = [(&robot.camera, "camera.jpg", "Camera"), (&robot.depth, "depth.jpg", "Depth")];
+    let cameras = cameras.map(|(frames, file, title)| frames.as_ref().map(|_| (file, title)));
     let tiles = panel::tiles(robot, face_model);
+    for (file, title) in cameras.into_iter().flatten() {
+        let pictures = tiles.filter_map(move |tile| (tile.file == file).then_some(tile.contents));
+        views.push(pictures.sink(ui::image(title)));
+    }
     let directory = files::each(pictures, "{}", |tile: &Tile| [tile.file.clone()]);
     let sinks = [
         tiles.sink(directory.contents(|tile| tile.contents.clone())).needs("display"),
         tiles.map(|tile| format!("{}: {}", tile.file, tile.caption)).print().needs("display"),
     ];
-    Flow::new("control_panel", sinks).args(rhea).main()
+    Flow::new("control_panel", sinks.into_iter().chain(views)).args(rhea).main()
 }

@@ -25,8 +25,8 @@ pub mod pattern;
 pub mod plan;
 #[doc(hidden)]
 pub mod pool;
-pub mod schema;
 pub mod replica;
+pub mod schema;
 pub mod share;
 pub mod state;
 pub mod status;

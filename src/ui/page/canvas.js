@@ -19,7 +19,15 @@ export class Canvas {
     const zoomBy = (/** @type {number} */ factor) => () =>
       this.#zoom(factor, frame.clientWidth / 2, frame.clientHeight / 2);
     const tools = [button("−", zoomBy(0.75)), button("+", zoomBy(4 / 3))];
-    frame.append(drawing, html("div", "tools", ...tools, button("Fit", () => this.fit(this.#size))));
+    frame.append(
+      drawing,
+      html(
+        "div",
+        "tools",
+        ...tools,
+        button("Fit", () => this.fit(this.#size)),
+      ),
+    );
     new ResizeObserver(() => this.#apply()).observe(frame);
     drawing.addEventListener("pointermove", (event) => {
       if (event.buttons !== 1) return;

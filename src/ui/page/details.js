@@ -11,14 +11,24 @@ import * as format from "./format.js";
 /** @param {Record<string, Child>} facts */
 export function list(facts) {
   const known = Object.entries(facts).filter(([, value]) => value);
-  return html("dl", "", ...known.flatMap(([name, it]) => [html("dt", "", name), html("dd", "", it)]));
+  return html(
+    "dl",
+    "",
+    ...known.flatMap(([name, it]) => [html("dt", "", name), html("dd", "", it)]),
+  );
 }
 
 /** @param {Machine} machine */
 function machineRow({ name, state, version, rtt_ms }) {
   const trips = Object.entries(state === "up" ? rtt_ms : {}).slice(0, 4);
   const notes = trips.map(([peer, ms]) => html("div", "faint", `${format.rtt(ms)} to ${peer}`));
-  const title = html("div", "row", html("b", "", name), html("span", "faint", version), pill(state));
+  const title = html(
+    "div",
+    "row",
+    html("b", "", name),
+    html("span", "faint", version),
+    pill(state),
+  );
   return html("div", "entry", title, ...notes);
 }
 
@@ -63,7 +73,8 @@ export class Details {
 
   /** @param {HTMLElement} panel @param {Graph} graph */
   constructor(panel, graph) {
-    [this.#panel, this.#graph] = [panel, graph];
+    this.#panel = panel;
+    this.#graph = graph;
     panel.append(this.#facts, this.#items);
   }
 
@@ -73,11 +84,14 @@ export class Details {
     if (selected !== this.#shown) this.#items.replaceChildren();
     this.#shown = selected;
     const node = live.nodes.get(selected);
-    const near = (/** @type {"key" | "from" | "to"} */ end) => wires.find((it) => it[end] === selected);
+    const near = (/** @type {"key" | "from" | "to"} */ end) =>
+      wires.find((it) => it[end] === selected);
     const wire = near("key") ?? near("from") ?? near("to");
     this.#tapped = wire && { node: wire.producer, output: wire.edge.output };
     if (!wire) {
-      const machines = live.status.machines.toSorted((a, b) => +(a.state === "up") - +(b.state === "up"));
+      const machines = live.status.machines.toSorted(
+        (a, b) => +(a.state === "up") - +(b.state === "up"),
+      );
       const hint = html("p", "faint", "Select a node or an edge to see its items.");
       return update(this.#facts, html("h2", "", "Machines"), ...machines.map(machineRow), hint);
     }

@@ -82,7 +82,10 @@ export class Graph {
   /** @param {import("./layout.js").Box} box */
   #box({ machine, x, y, width, height }) {
     const title = svg("text", { x: 28, y: 22 });
-    const parts = [svg("rect", { width, height, rx: 12 }), svg("circle", { cx: 16, cy: 17.5, r: 4.5 })];
+    const parts = [
+      svg("rect", { width, height, rx: 12 }),
+      svg("circle", { cx: 16, cy: 17.5, r: 4.5 }),
+    ];
     const group = svg("g", { transform: `translate(${x} ${y})` }, ...parts, title);
     this.#painters.push((looks) => {
       const { mood, note = "" } = looks.box(machine);
@@ -103,7 +106,10 @@ export class Graph {
     this.#painters.push((looks) => {
       const { mood, figure } = looks.wire(wire);
       const isNear = [wire.key, wire.from, wire.to].includes(this.selected);
-      group.setAttribute("class", `wire ${label ? "link" : ""} ${mood} ${isNear ? "selected" : ""}`);
+      group.setAttribute(
+        "class",
+        `wire ${label ? "link" : ""} ${mood} ${isNear ? "selected" : ""}`,
+      );
       if (text) update(text, figure);
     });
     return group;

@@ -101,7 +101,8 @@ function fold(columns, wrap, cell) {
  * @param {string[]} nodes @param {Arrow[]} arrows @param {Cell} cell @param {number} wrap */
 export function layOutBox(nodes, arrows, cell, wrap) {
   const order = new Map(nodes.map((node, at) => [node, at]));
-  const isForward = (/** @type {Arrow} */ it) => (order.get(it.from) ?? Infinity) < (order.get(it.to) ?? -1);
+  const isForward = (/** @type {Arrow} */ it) =>
+    (order.get(it.from) ?? Infinity) < (order.get(it.to) ?? -1);
   const columnOf = columnsOf(nodes, arrows.filter(isForward));
   const count = Math.max(0, ...nodes.map(columnOf)) + 1;
   /** @type {Spot[][]} */

@@ -54,12 +54,16 @@ function columnsOf(machines, wires) {
 function arrange(nodes, wires, cell, wrap, stack) {
   const members = Map.groupBy(nodes, (node) => node.machine);
   const columns = columnsOf([...members.keys()], wires).flatMap((column) => {
-    const each = Math.ceil(column.length / Math.ceil(column.length / Math.min(stack, column.length)));
+    const each = Math.ceil(
+      column.length / Math.ceil(column.length / Math.min(stack, column.length)),
+    );
     return [...Map.groupBy(column, (_, at) => Math.floor(at / each)).values()];
   });
   const laid = columns.map((column) =>
     column.map((machine) => {
-      const own = wires.filter((it) => [it.producer.machine, it.consumer.machine].includes(machine));
+      const own = wires.filter((it) =>
+        [it.producer.machine, it.consumer.machine].includes(machine),
+      );
       return { machine, ...layOutBox((members.get(machine) ?? []).map(nodeKey), own, cell, wrap) };
     }),
   );
@@ -79,7 +83,8 @@ function arrange(nodes, wires, cell, wrap, stack) {
       const x = right - box.width;
       boxes.push({ machine: box.machine, x, y, width: box.width, height: box.height });
       for (const [key, spot] of box.spots) places.set(key, { x: x + spot.x, y: y + spot.y });
-      const moved = (/** @type {Point} */ it) => /** @type {Point} */ ([x + it[0], y + it[1], it[2]]);
+      const moved = (/** @type {Point} */ it) =>
+        /** @type {Point} */ ([x + it[0], y + it[1], it[2]]);
       pieces.set(box.machine, new Map(box.routes.map((it) => [it.key, it.points.map(moved)])));
       y += box.height + GAP_Y;
     }
@@ -95,7 +100,10 @@ function arrange(nodes, wires, cell, wrap, stack) {
     if (x1 > x0) return { wire, points: [...out, ...into], label: [x0 + GAP_X / 2 - 8, y0] };
     below += 24;
     /** @type {Point[]} */
-    const detour = [[x0, below, -1], [x1, below, -1]];
+    const detour = [
+      [x0, below, -1],
+      [x1, below, -1],
+    ];
     return { wire, points: [...out, ...detour, ...into], label: [(x0 + x1) / 2, below] };
   });
   return { cell, boxes, places, routes, width: Math.max(0, right), height: below };
@@ -111,7 +119,10 @@ export function layOut(nodes, wires, frame) {
   const choices = [1000, 12, 8, 6, 4].flatMap((wrap) =>
     [1000, 12, 6].map((stack) => {
       const layout = arrange(nodes, wires, cell, wrap, stack);
-      return { layout, zoom: Math.min(frame.width / layout.width, frame.height / layout.height, 0.85) };
+      return {
+        layout,
+        zoom: Math.min(frame.width / layout.width, frame.height / layout.height, 0.85),
+      };
     }),
   );
   // Folding makes a graph harder to follow, so it has to be well worth it.
@@ -122,7 +133,8 @@ export function layOut(nodes, wires, frame) {
 export function pathOf(points) {
   const steps = points.slice(1).map(([x, y, heading], at) => {
     const [x0, y0, heading0] = points[at];
-    const pull = heading === heading0 ? Math.abs(x - x0) / 2 : Math.min(22, 8 + Math.abs(y - y0) / 3);
+    const pull =
+      heading === heading0 ? Math.abs(x - x0) / 2 : Math.min(22, 8 + Math.abs(y - y0) / 3);
     return `C${x0 + heading0 * pull} ${y0} ${x - heading * pull} ${y} ${x} ${y}`;
   });
   return `M${points[0][0]} ${points[0][1]}${steps.join("")}`;

@@ -75,7 +75,8 @@ export class Live {
     const isMoving = wire.edge.output === 0 && producer && this.rate(producer) > 0;
     const mood = isMoving ? "flowing" : "";
     if (!link) return { mood };
-    if (link.state !== "up") return { mood: link.state === "down" ? "down" : "", figure: link.state };
+    if (link.state !== "up")
+      return { mood: link.state === "down" ? "down" : "", figure: link.state };
     const { items, bytes } = this.traffic(link);
     // Some items are always on their way. A backlog is more than a second's worth.
     if (link.backlog > Math.max(items, 10)) {

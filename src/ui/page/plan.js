@@ -26,7 +26,9 @@ export class PlanPage {
   #show() {
     if (!this.#plan) return;
     const { before, after, rewrites } = this.#plan;
-    const picked = [draw(this.#before, before, after), draw(this.#after, after, before)].find(Boolean);
+    const picked = [draw(this.#before, before, after), draw(this.#after, after, before)].find(
+      Boolean,
+    );
     const facts = picked && [
       html("h3", "", picked.name),
       list({
@@ -42,7 +44,13 @@ export class PlanPage {
       return html("div", "entry", title, html("div", "faint", nodes.join(", ")));
     });
     const none = !entries.length && html("p", "faint", "The passes only placed the nodes.");
-    update(byId("rewrites"), ...(facts ?? []), html("h2", "", "Rewrites, in order"), none, ...entries);
+    update(
+      byId("rewrites"),
+      ...(facts ?? []),
+      html("h2", "", "Rewrites, in order"),
+      none,
+      ...entries,
+    );
   }
 }
 
@@ -58,7 +66,8 @@ function draw(graph, sketch, other) {
       const node = nodes.get(key);
       if (!node) return { mood: "" };
       const note = node.params ? `${node.op}(${node.params})` : node.op;
-      if (!names.has(node.name)) return { mood: "changed", note, badge: node.machine ? "new" : "gone" };
+      if (!names.has(node.name))
+        return { mood: "changed", note, badge: node.machine ? "new" : "gone" };
       return { mood: "", note, figure: node.fused ? "fused" : "" };
     },
   });

@@ -28,8 +28,10 @@ export function drawPlot({ unit, lines }) {
   const [start, end] = [Math.min(...column(0)), Math.max(...column(0))];
   const ticks = ticksOf(Math.min(...column(2)), Math.max(...column(3)));
   const [low, high] = [ticks[0], ticks[ticks.length - 1]];
-  const x = (/** @type {number} */ ms) => WIDTH - 2 - ((end - ms) / (end - start || 1)) * (WIDTH - 2 - LEFT);
-  const y = (/** @type {number} */ value) => BOTTOM - ((value - low) / (high - low)) * (BOTTOM - TOP);
+  const x = (/** @type {number} */ ms) =>
+    WIDTH - 2 - ((end - ms) / (end - start || 1)) * (WIDTH - 2 - LEFT);
+  const y = (/** @type {number} */ value) =>
+    BOTTOM - ((value - low) / (high - low)) * (BOTTOM - TOP);
   const grid = ticks.flatMap((tick) => [
     svg("path", { class: "grid", d: `M${LEFT} ${y(tick)}H${WIDTH}` }),
     svg("text", { class: "end", x: LEFT - 6, y: y(tick) + 3 }, measure(tick)),
@@ -42,13 +44,24 @@ export function drawPlot({ unit, lines }) {
   const paths = lines.map(([, points], at) => {
     const through = (/** @type {number} */ of) => points.map((it) => `${x(it[0])} ${y(it[of])}`);
     const band = svg("path", { class: "band", d: `M${[...through(2), ...through(3).reverse()]}z` });
-    return svg("g", { class: `series-${at}` }, band, svg("path", { class: "trace", d: `M${through(1)}h0` }));
+    return svg(
+      "g",
+      { class: `series-${at}` },
+      band,
+      svg("path", { class: "trace", d: `M${through(1)}h0` }),
+    );
   });
   const legend = lines.map(([name, points], at) => {
     const latest = html("b", "", ` ${measure(points[points.length - 1][1])} ${unit}`);
     return html("span", "", html("i", `series-${at}`), name, latest);
   });
-  const chart = svg("svg", { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}` }, ...grid, ...times, ...paths);
+  const chart = svg(
+    "svg",
+    { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}` },
+    ...grid,
+    ...times,
+    ...paths,
+  );
   return [chart, html("div", "legend", ...legend)];
 }
 
@@ -61,7 +74,11 @@ export function drawGauge({ unit, min, max, value }) {
     { class: "gauge", viewBox: "0 0 200 135" },
     svg("path", { ...arc, class: "track" }),
     share > 0 && svg("path", { ...arc, class: "level", "stroke-dasharray": `${share} 2` }),
-    svg("text", { class: "value", x: 100, y: 100 }, value === null ? "unknown" : `${measure(value)} ${unit}`),
+    svg(
+      "text",
+      { class: "value", x: 100, y: 100 },
+      value === null ? "unknown" : `${measure(value)} ${unit}`,
+    ),
     svg("text", { x: 30, y: 128 }, measure(min)),
     svg("text", { x: 170, y: 128 }, measure(max)),
   );

@@ -47,7 +47,12 @@ export function showTables(page, live) {
     Rejected: loss(node.rejected),
   }));
   const trips = live.status.machines.flatMap(({ name, state, rtt_ms }) =>
-    Object.entries(rtt_ms).map(([To, ms]) => ({ From: name, To, State: pill(state), RTT: format.rtt(ms) })),
+    Object.entries(rtt_ms).map(([To, ms]) => ({
+      From: name,
+      To,
+      State: pill(state),
+      RTT: format.rtt(ms),
+    })),
   );
   update(page, table("Links", links), table("Nodes", nodes), table("Round trips", trips));
 }

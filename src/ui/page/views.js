@@ -32,7 +32,12 @@ class Card {
   #place = html("span", "faint");
   #body = html("div", "body");
   #canvas = html("canvas", "");
-  element = html("figure", "card view", html("figcaption", "row", this.#title, this.#place), this.#body);
+  element = html(
+    "figure",
+    "card view",
+    html("figcaption", "row", this.#title, this.#place),
+    this.#body,
+  );
   isBusy = false;
   askedAt = 0;
   /** How many items the sink had taken when its view was last fetched. */

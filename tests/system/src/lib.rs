@@ -1,6 +1,7 @@
 //! What the tests of separate processes share.
 
 pub mod broker;
+pub mod browser;
 pub mod carrier;
 pub mod computer;
 pub mod network;
@@ -10,3 +11,5 @@ pub mod process;
 pub mod python;
 pub mod shared;
 pub mod site;
+pub mod watched;
+pub mod web;

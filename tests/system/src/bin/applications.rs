@@ -24,6 +24,7 @@ fn main() -> ExitCode {
     match std::env::args().next().as_deref() {
         Some("control_panel") => control_panel::main(),
         Some("hospital_guide") => hospital_guide::main(),
+        Some("watched") => rhea_system_tests::watched::main(),
         Some("surveillance") => surveillance::main(),
         Some("faulty_guide") => faulty_guide(),
         other => panic!("there is no application {other:?}"),

@@ -4,6 +4,7 @@ mod adapters;
 mod applications;
 mod certs;
 mod command;
+mod dashboard;
 mod links;
 mod mcap;
 mod placement;

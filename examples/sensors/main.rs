@@ -15,13 +15,13 @@ use rhea::prelude::*;
 use rhea::{EndpointOptions, RunError, Status};
 
 use crate::options::Options;
-use crate::statistics::statistics;
+use crate::statistics::{by_sensor, statistics, statistics_of};
 
 /// Used where there is no `rhea.toml`.
 const TWO_MACHINES: &str = r#"
 coordinator = "server"
 machines.edge.skills = ["sensors"]
-machines.server.skills = ["store"]
+machines.server.skills = ["store", "compute"]
 "#;
 
 fn main() -> ExitCode {
@@ -41,10 +41,13 @@ fn flow(readings: &Stream<Reading>, options: &Options) -> Flow {
     let mut writing = EndpointOptions::default();
     writing.json_text = true;
     let readings = readings.name("input").needs("sensors");
-    let stored = statistics(&readings, window, options.lateness, idle_after, valid)
-        .sink(options.output.write_with(&writing))
-        .name("output")
-        .needs("store");
+    let results = if options.partition {
+        let spread = by_sensor(&readings).partitioned("compute");
+        statistics_of(&spread, window, options.lateness, idle_after, valid)
+    } else {
+        statistics(&readings, window, options.lateness, idle_after, valid)
+    };
+    let stored = results.sink(options.output.write_with(&writing)).name("output").needs("store");
     Flow::new("sensors", [stored]).default_config(TWO_MACHINES).args(options.rhea.clone())
 }
 

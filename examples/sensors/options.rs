@@ -59,6 +59,9 @@ pub struct Options {
     /// Read a table or JSON Lines at this pace
     #[arg(long, value_name = "ROWS_PER_SECOND", value_parser = rate)]
     rate: Option<f64>,
+    /// Spread the sensors over the machines with the skill `compute`
+    #[arg(long)]
+    pub partition: bool,
     /// Where the results go: an endpoint as for --input, http://HOST/PATH, or - for stdout
     #[arg(long, value_name = "ENDPOINT", default_value = "-")]
     pub output: Endpoint,

@@ -28,10 +28,24 @@ pub fn statistics(
     idle_after: Duration,
     valid: RangeInclusive<f64>,
 ) -> Stream<Statistics> {
+    statistics_of(&by_sensor(readings), window, lateness, idle_after, valid)
+}
+
+pub fn by_sensor(readings: &Stream<Reading>) -> Keyed<Label, Reading> {
+    readings.key_by(|reading| reading.key.clone())
+}
+
+/// [`statistics`] of readings that have their keys already.
+pub fn statistics_of(
+    readings: &Keyed<Label, Reading>,
+    window: Window,
+    lateness: Duration,
+    idle_after: Duration,
+    valid: RangeInclusive<f64>,
+) -> Stream<Statistics> {
     let (min, max) = (*valid.start(), *valid.end());
     let value = |reading: &Reading| reading.value;
     readings
-        .key_by(|reading| reading.key.clone())
         .event_time(|reading| reading.time, lateness)
         .idle_after(idle_after)
         .filter(move |reading| valid.contains(&reading.value))

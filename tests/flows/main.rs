@@ -6,4 +6,6 @@ mod in_process;
 mod operators;
 mod optimizers;
 mod own_strategies;
+#[cfg(feature = "timely")]
+mod pool;
 mod random_graphs;

@@ -3,6 +3,7 @@
 
 mod model;
 mod passes;
+mod pooled;
 mod program;
 mod streams;
 
@@ -38,9 +39,20 @@ struct Trial {
 
 impl Trial {
     fn new(seed: u64, passes: &[&str], batch_items: usize, evaluation: &str) -> Self {
+        Self::on_pool(seed, passes, batch_items, evaluation, None)
+    }
+
+    /// With a number of `workers`, its keyed steps are `partitioned` over so many.
+    fn on_pool(
+        seed: u64,
+        passes: &[&str],
+        batch_items: usize,
+        evaluation: &str,
+        workers: Option<usize>,
+    ) -> Self {
         let mut rng = Rng::with_seed(seed);
         let program = program::random(&mut rng);
-        let streams = streams::build(&program.steps);
+        let streams = streams::build(&program.steps, workers.is_some());
         let sinks: Vec<_> = program.outputs.iter().map(|_| Recorder::new()).collect();
         let ends = program.outputs.iter().zip(&sinks).map(|((step, _), sink)| {
             let machine = MACHINES[rng.usize(..MACHINES.len())];
@@ -60,7 +72,12 @@ impl Trial {
             .optimizer("take_before_map", unsound("take", false))
             .optimizer("take_before_shared_map", unsound("take", true))
             .optimizer("distinct_before_any_map", unsound("distinct", false));
-        let flow = flow.config(rhea::config::parse(&config).unwrap()).registry(registry);
+        let mut config = rhea::config::parse(&config).unwrap();
+        if let Some(workers) = workers {
+            let machine = config.machines.get_mut("c").unwrap();
+            (machine.skills, machine.threads) = (vec![pooled::SKILL.into()], Some(workers));
+        }
+        let flow = flow.config(config).registry(registry);
         Self { seed, program, flow, sinks }
     }
 
@@ -94,6 +111,16 @@ impl Trial {
         MACHINES.iter().for_each(|machine| fleet.start(machine, &self.flow).unwrap());
         let exited = fleet.run_to_end(secs(20));
         exited == self.ends() && self.actual() == self.expected()
+    }
+
+    /// Runs it on real threads, if it ends.
+    async fn assert_runs_right(&self, how: impl std::fmt::Debug) {
+        if self.ends() {
+            let running = self.flow.clone().start().await.unwrap();
+            let ended = tokio::time::timeout(minutes(1), running.wait()).await;
+            let is_right = matches!(ended, Ok(Ok(_))) && self.actual() == self.expected();
+            self.assert_right(is_right, (how, ended.map(Result::err)));
+        }
     }
 
     #[track_caller]
@@ -142,12 +169,20 @@ async fn real_threads_give_the_models_result() {
         {
             let batch = [1, 4, 1024][seed as usize % 3];
             let trial = Trial::new(seed, passes, batch, evaluation);
-            if trial.ends() {
-                let running = trial.flow.clone().start().await.unwrap();
-                let ended = tokio::time::timeout(minutes(1), running.wait()).await;
-                let is_right = matches!(ended, Ok(Ok(_))) && trial.actual() == trial.expected();
-                trial.assert_right(is_right, (evaluation, batch, passes, ended.map(Result::err)));
-            }
+            trial.assert_runs_right((evaluation, batch, passes)).await;
+        }
+    }
+}
+
+#[cfg(feature = "timely")]
+#[tokio::test]
+async fn a_pool_of_any_size_gives_the_models_result() {
+    for seed in seeds(520..640) {
+        for (evaluation, workers) in [("native", 2), ("timely", 1), ("timely", 2), ("timely", 4)] {
+            let batch = [1, 4, 1024][seed as usize % 3];
+            let passes = [&["scatter"], ALL_PASSES][seed as usize % 2];
+            let trial = Trial::on_pool(seed, passes, batch, evaluation, Some(workers));
+            trial.assert_runs_right((evaluation, workers, batch, passes)).await;
         }
     }
 }

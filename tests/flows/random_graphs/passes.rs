@@ -1,7 +1,7 @@
 //! Passes that exist to put the engine, and the test itself, to the proof.
 
 use rhea::Result;
-use rhea::graph::{Edge, FlowGraph, NodeId};
+use rhea::graph::{Edge, FlowGraph, Node, NodeId};
 use rhea::strategy::{Assignments, Optimizer, Rule, Survey};
 
 use super::program::MACHINES;
@@ -14,10 +14,11 @@ impl Optimizer for Scatter {
         let (graph, mut rng) = (survey.graph, fastrand::Rng::with_seed(self.0));
         for set in graph.inseparable() {
             let machine = MACHINES[rng.usize(..MACHINES.len())];
-            if set
-                .iter()
-                .all(|&id| !graph[id].traits.effect && graph[id].constraints.machine.is_none())
-            {
+            let is_free = |node: &Node| {
+                let demands = &node.constraints;
+                !node.traits.effect && demands.machine.is_none() && demands.skills.is_empty()
+            };
+            if set.iter().all(|&id| is_free(&graph[id])) {
                 set.iter().for_each(|id| assignments.get_mut(id).unwrap().machine = machine.into());
             }
         }

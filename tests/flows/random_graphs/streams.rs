@@ -3,17 +3,26 @@
 use rhea::prelude::*;
 
 use super::model::Ending;
+use super::pooled::{self, InOrder, SKILL};
 use super::program::{Body, Input, MACHINES, Step, Unary, expand, mix, scale, shrink};
 
-pub fn build(steps: &[Step]) -> Vec<Stream<i64>> {
+/// If `is_pooled`, every window and `scan`, and some maps, are `partitioned`.
+pub fn build(steps: &[Step], is_pooled: bool) -> Vec<Stream<i64>> {
     let mut streams = Vec::new();
     for step in steps {
-        streams.push(stream(step, &streams));
+        streams.push(stream(step, &streams, is_pooled));
     }
     streams
 }
 
-fn stream(step: &Step, earlier: &[Stream<i64>]) -> Stream<i64> {
+fn stream(step: &Step, earlier: &[Stream<i64>], is_pooled: bool) -> Stream<i64> {
+    let unary = |op, input: &Stream<i64>| match op {
+        Unary::Scale(factor) if is_pooled => pooled::map(input, move |n| scale(n, factor)),
+        Unary::Scan if is_pooled => {
+            input.key_by(|_| ()).partitioned(SKILL).scan(0, |state, n| mix([state, n])).values()
+        }
+        _ => unary(op, input),
+    };
     let all =
         |inputs: &[Input]| inputs.iter().map(|&input| earlier[input].clone()).collect::<Vec<_>>();
     match step {
@@ -59,10 +68,13 @@ fn stream(step: &Step, earlier: &[Stream<i64>]) -> Stream<i64> {
             let mut timed: Vec<Stream<i64>> =
                 all(inputs).into_iter().map(|s| timed(s).into()).collect();
             let merged = if timed.len() == 1 { timed.remove(0) } else { Stream::merge_all(timed) };
-            let windows = merged.key_by(|n| n.rem_euclid(3)).window(Window::sliding(size, slide));
-            windows
-                .aggregate(agg::sum(|n: &i64| *n))
-                .map(|w| mix([w.end.as_millis(), w.key, w.value]))
+            let mut keyed = merged.key_by(|n| n.rem_euclid(3));
+            if is_pooled {
+                keyed = keyed.partitioned(SKILL);
+            }
+            let sums = keyed.window(Window::sliding(size, slide)).aggregate(agg::sum(|n: &i64| *n));
+            let sums = if is_pooled { sums.apply(InOrder::default()) } else { sums.into() };
+            sums.map(|w| mix([w.end.as_millis(), w.key, w.value]))
         }
     }
 }

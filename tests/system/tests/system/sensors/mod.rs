@@ -4,6 +4,7 @@ mod faults;
 mod messages;
 mod naive;
 mod outputs;
+mod pool;
 mod real_files;
 mod running;
 

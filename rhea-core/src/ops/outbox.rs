@@ -4,6 +4,7 @@
 //! delivered it. So nothing leaves that a crash could undo, nothing is lost, and no commit waits
 //! for a slow sink.
 
+use std::collections::VecDeque;
 use std::task::Waker;
 
 use crate::batch::Batch;
@@ -18,11 +19,10 @@ pub(super) struct Outbox<T> {
     /// Those that the writer has taken are empty here, and whole in the store.
     batches: Queue<(Vec<T>, Vec<Timestamp>)>,
     stored: Extent,
-    /// The items and bytes of each batch.
-    sizes: std::collections::VecDeque<(usize, usize)>,
-    /// How many batches the writer has taken, and their items.
-    taken: (usize, usize),
-    /// The items and bytes that it has not.
+    /// For each batch that is written: how many of its items the writer held, at least.
+    written: VecDeque<usize>,
+    /// The items and bytes of each batch that the writer has not taken, and of them all.
+    sizes: VecDeque<(usize, usize)>,
     waiting: (usize, usize),
     /// A step for each batch of this run.
     watch: CommitWatch,
@@ -32,8 +32,8 @@ pub(super) struct Outbox<T> {
 
 impl<T: Data> Outbox<T> {
     pub fn new() -> Self {
-        let (batches, stored, sizes, taken, waiting, watch) = Default::default();
-        Self { batches, stored, sizes, taken, waiting, watch, pushed: 0, is_full: false }
+        let (batches, stored, written, sizes, waiting, watch) = Default::default();
+        Self { batches, stored, written, sizes, waiting, watch, pushed: 0, is_full: false }
     }
 
     /// How many items the writer has not taken.
@@ -57,7 +57,8 @@ impl<T: Data> Outbox<T> {
         self.measure(limits);
     }
 
-    /// The next batch, if it is committed or if the commit is not to be waited for.
+    /// The next batch, if it is committed or if the commit is not to be waited for. The one
+    /// before must be [written](Self::written).
     pub fn take(
         &mut self,
         uncommitted_too: bool,
@@ -65,26 +66,29 @@ impl<T: Data> Outbox<T> {
         limits: &Limits,
     ) -> Option<(Vec<T>, Vec<Timestamp>)> {
         let uncommitted = (self.pushed - self.watch.committed(waker)) as usize;
-        let (items, bytes) = *self.sizes.get(self.taken.0)?;
-        let batch = match self.taken.0 + uncommitted < self.batches.len() {
-            true => std::mem::take(self.batches.stored_mut(self.taken.0)?),
-            false if uncommitted_too => self.batches[self.taken.0].clone(),
+        let next = self.written.len();
+        let batch = match self.sizes.len() > uncommitted {
+            true => std::mem::take(self.batches.stored_mut(next)?),
+            false if uncommitted_too => self.batches.get(next)?.clone(),
             false => return None,
         };
-        self.taken = (self.taken.0 + 1, self.taken.1 + items);
+        let (items, bytes) = self.sizes.pop_front()?;
         self.waiting = (self.waiting.0 - items, self.waiting.1 - bytes);
         self.measure(limits);
         Some(batch)
     }
 
-    /// Lets go of what is delivered: all that was taken but the last `undelivered` items.
-    pub fn confirm(&mut self, undelivered: usize) {
-        while self.taken.0 > 0
-            && let Some((items, _)) =
-                self.sizes.pop_front_if(|(items, _)| self.taken.1 - *items >= undelivered)
-        {
+    /// The writer has all of the latest batch, and holds `gained` more items for it.
+    pub fn written(&mut self, gained: usize) {
+        self.written.push_back(gained);
+    }
+
+    /// Lets go of what is delivered. The writer delivers in order, and still holds `held` items.
+    pub fn confirm(&mut self, held: usize) {
+        let mut behind: usize = self.written.iter().sum();
+        while let Some(gained) = self.written.pop_front_if(|gained| behind - *gained >= held) {
+            behind -= gained;
             self.batches.pop_front();
-            self.taken = (self.taken.0 - 1, self.taken.1 - items);
         }
     }
 

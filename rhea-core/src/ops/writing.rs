@@ -24,8 +24,8 @@ pub(super) struct Writing<T> {
     busy: bool,
     outbox: Outbox<T>,
     uses_outbox: bool,
-    /// Whether `items` came through the outbox, which then keeps them.
-    from_outbox: bool,
+    /// While a batch of the outbox is being written: what the writer held before.
+    held_before: Option<usize>,
     end: Option<End>,
     is_stopping: bool,
 }
@@ -41,7 +41,7 @@ impl<T: Data> Writing<T> {
             busy: false,
             outbox: Outbox::new(),
             uses_outbox: false,
-            from_outbox: false,
+            held_before: None,
             end: None,
             is_stopping: false,
         }
@@ -63,12 +63,15 @@ impl<T: Data> Writing<T> {
                 }
                 self.busy = !self.items.is_empty();
             }
+            if let Some(before) = self.held_before.take() {
+                self.outbox.written(writer.held().saturating_sub(before));
+                self.outbox.confirm(writer.held());
+            }
             // The items ahead of a failure are still to be written.
             if let Some((items, times)) = self.outbox.take(has_failed, node.waker(), node.limits())
             {
-                self.outbox.confirm(items.len() + writer.held());
                 set_times(&mut **writer, self.reads_time, times, items.len(), node);
-                (self.items, self.busy, self.from_outbox) = (items, true, true);
+                (self.items, self.busy, self.held_before) = (items, true, Some(writer.held()));
                 continue;
             }
             if self.outbox.len() > 0 && !self.is_stopping {
@@ -91,8 +94,8 @@ impl<T: Data> Writing<T> {
         self.poll(cx)
     }
 
-    fn undelivered(&self) -> usize {
-        self.items.len() + self.writer.as_ref().map_or(0, |writer| writer.held())
+    fn held_by_writer(&self) -> usize {
+        self.writer.as_ref().map_or(0, |writer| writer.held())
     }
 }
 
@@ -136,7 +139,7 @@ impl<T: Data> RawOperator for Writing<T> {
             let (len, times) = (batch.len(), std::mem::take(batch.times_mut()));
             set_times(&mut **writer, self.reads_time, times, len, cx);
             std::mem::swap(&mut self.items, batch.parts().0);
-            (self.busy, self.from_outbox) = (true, false);
+            self.busy = true;
         }
         batch.clear();
         self.poll(cx)
@@ -180,14 +183,14 @@ impl<T: Data> RawOperator for Writing<T> {
     }
 
     fn held(&self) -> usize {
-        self.undelivered() + self.outbox.len()
+        self.items.len() + self.held_by_writer() + self.outbox.len()
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
-        self.outbox.confirm(self.undelivered());
+        self.outbox.confirm(self.held_by_writer());
         self.outbox.state(state)?;
-        let mut none = Vec::new();
-        state.value("unwritten", if self.from_outbox { &mut none } else { &mut self.items })?;
+        let (mut none, is_in_outbox) = (Vec::new(), self.held_before.is_some());
+        state.value("unwritten", if is_in_outbox { &mut none } else { &mut self.items })?;
         let mut is_complete = self.end == Some(End::Complete);
         state.value("input_completed", &mut is_complete)?;
         if is_complete {

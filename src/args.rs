@@ -32,6 +32,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", env = "RHEA_MACHINE")]
     pub machine: Option<String>,
 
+    /// Join the fleet as a machine that rhea.toml does not list, with this table's settings
+    #[arg(long, value_name = "NAME", env = "RHEA_LIKE")]
+    pub like: Option<String>,
+
     /// Print the graph, each rewrite and the placement with its reasons; run nothing
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
     pub explain: Option<ExplainFormat>,
@@ -64,6 +68,7 @@ impl Args {
         Self {
             config: variable("RHEA_CONFIG").map(PathBuf::from),
             machine: variable("RHEA_MACHINE").map(|name| name.to_string_lossy().into()),
+            like: variable("RHEA_LIKE").map(|name| name.to_string_lossy().into()),
             ui: variable("RHEA_UI").map(|address| address.to_string_lossy().into()),
             ui_token_file: variable("RHEA_UI_TOKEN_FILE").map(PathBuf::from),
             log_format: variable("RHEA_LOG_FORMAT")

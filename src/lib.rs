@@ -60,7 +60,7 @@ pub mod prelude {
     pub use crate::mqtt;
     pub use crate::ops::Sink as _;
     pub use crate::{Delivery, Flow, Leave as _, Stream, Timestamp, hours, millis, minutes, secs};
-    pub use crate::{Keyed, Window, Windowed, Within, agg};
+    pub use crate::{Gathered, Keyed, MachineName, Window, Windowed, Within, agg};
 }
 
 #[cfg(all(doctest, feature = "files"))]
@@ -70,6 +70,10 @@ struct FilesPage;
 #[cfg(all(doctest, feature = "ui"))]
 #[doc = include_str!("../docs/dashboard.md")]
 struct DashboardPage;
+
+#[cfg(all(doctest, feature = "files", feature = "mqtt"))]
+#[doc = include_str!("../docs/fleets.md")]
+struct FleetsPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/time.md")]

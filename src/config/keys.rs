@@ -6,6 +6,7 @@ use rhea_core::Result;
 use rhea_core::config::{
     Config, Delivery, Limits, Links, Machine, Mqtt, Overflow, Rtt, Security, Strategies, WhenFull,
 };
+use rhea_core::fleet::check_name;
 
 use super::tree::Value;
 use crate::Registry;
@@ -35,7 +36,7 @@ impl Reader<'_> {
         // In this order, because later keys name machines.
         keys!(root, |value| {
             "coordinator" => coordinator = Some(value),
-            "machines" => config.machines = self.machines(value)?,
+            "machines" => self.machines(value, &mut config)?,
             "strategies" => self.strategies(value, &mut config.strategies)?,
             "links" => links(value, &mut config.links)?,
             "mqtt" => self.mqtt(value, &mut config.mqtt)?,
@@ -88,22 +89,28 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn machines(&self, table: &Value) -> Result<std::collections::BTreeMap<String, Machine>> {
-        const MAX_NAME_BYTES: usize = 128;
-        let entries = table.entries()?;
-        if entries.is_empty() {
-            return Err(
-                table.fault("`machines` is empty", "add a table such as `[machines.robot]`")
-            );
-        }
-        let machines = entries.iter().map(|(name, table)| {
-            if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
-                let help = format!("use 1 to {MAX_NAME_BYTES} bytes of printable text");
-                return Err(table.fault(format!("{name:?} cannot be a machine's name"), help));
+    fn machines(&self, tables: &Value, config: &mut Config) -> Result<()> {
+        config.machines.clear();
+        for (name, table) in tables.entries()? {
+            check_name(name).map_err(|(cause, help)| table.fault(cause, help))?;
+            let (machine, keys) = (self.machine(table)?, table.entries()?);
+            if !keys.get("template").map_or(Ok(false), Value::flag)? {
+                config.machines.insert(name.clone(), machine);
+            } else if let Some(address) = keys.get("address") {
+                let help = "remove it: a machine that joins dials out";
+                return Err(address.fault("a template cannot have an address", help));
+            } else {
+                config.templates.insert(name.clone(), machine);
             }
-            Ok((name.clone(), self.machine(table)?))
-        });
-        machines.collect()
+        }
+        if config.machines.is_empty() {
+            let (cause, help) = match config.templates.is_empty() {
+                true => ("`machines` is empty", "add a table such as `[machines.robot]`"),
+                false => ("every machine is a template", "add one to be the coordinator"),
+            };
+            return Err(tables.fault(cause, help));
+        }
+        Ok(())
     }
 
     fn machine(&self, table: &Value) -> Result<Machine> {
@@ -117,6 +124,8 @@ impl Reader<'_> {
             "evaluation" => machine.evaluation = Some(self.strategy(value, Kind::Evaluation)?),
             "state_dir" => machine.state_dir = Some(self.path(value)?),
             "metered" => machine.metered = Some(value.positive()?),
+            // Read in `machines`.
+            "template" => _ = value,
             // Read in `deployment`.
             "ssh" => _ = value,
             "dir" => _ = value,
@@ -219,11 +228,21 @@ fn limits(table: &Value, limits: &mut Limits) -> Result<()> {
         "max_queue_bytes" => limits.max_queue_bytes = value.bytes()?,
         "max_keys" => limits.max_keys = value.count()?,
         "max_held" => limits.max_held = value.count()?,
+        "max_machines" => limits.max_machines = max_machines(value)?,
         "max_partial_matches" => limits.max_partial_matches = value.count()?,
         "max_inner_streams" => limits.max_inner_streams = value.count()?,
         "stop_deadline" => limits.stop_deadline = value.period()?,
     });
     Ok(())
+}
+
+fn max_machines(value: &Value) -> Result<usize> {
+    /// Below the 4,096 peers that a transport keeps a path to.
+    const MOST: usize = 4000;
+    match value.count()? {
+        count @ ..=MOST => Ok(count),
+        _ => Err(value.fault(format!("at most {MOST} machines can join a flow"), "lower it")),
+    }
 }
 
 fn replication(table: &Value, config: &mut Config) -> Result<()> {

@@ -42,6 +42,16 @@ impl FlowHandle {
         self.control.variables()
     }
 
+    /// Where every machine runs inside this process, starts one more, as `--like` would.
+    pub async fn join(&self, machine: &str, like: &str) -> Result<(), Error> {
+        self.control.join(machine, like).await
+    }
+
+    /// Stops a machine that [joined](Self::join), and waits until it has gone. It may join again.
+    pub async fn leave(&self, machine: &str) -> Result<(), Error> {
+        self.control.leave(machine).await
+    }
+
     /// The machines, nodes and links as they are now.
     pub fn status(&self) -> Status {
         let mut status = self.control.status();

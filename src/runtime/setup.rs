@@ -3,6 +3,7 @@
 use rhea_core::config::Config;
 use rhea_core::graph::FlowGraph;
 use rhea_core::{Error, Result, Terminal};
+use rhea_strategies::distribution::join;
 
 use super::RunError;
 use crate::suggest::nearest;
@@ -25,18 +26,27 @@ impl Setup {
     }
 
     fn checked(flow: &Flow) -> Result<Self> {
-        let config = match &flow.config {
+        let mut config = match &flow.config {
             Some(config) => config.clone(),
             None => {
                 let file = flow.args.config.as_deref();
                 config::load_for_flow(file, &flow.default_config, Some(&flow.registry))?
             }
         };
+        let listed = flow.args.machine.as_ref().filter(|_| flow.args.like.is_none());
+        if let Some(name) = listed.filter(|name| config.templates.contains_key(*name)) {
+            return Err(Error::new(format!("`{name}` is a template, not a machine"))
+                .help(format!("give this machine a name: `--machine {name}-1 --like {name}`")));
+        }
         let machines: Vec<_> = config.machines.keys().map(String::as_str).collect();
-        for name in flow.args.machine.iter().chain([&config.coordinator]) {
+        for name in listed.into_iter().chain([&config.coordinator]) {
             if !machines.contains(&name.as_str()) {
                 let cause = format!("the configuration has no machine named `{name}`");
-                return Err(Error::new(cause).help(nearest(name, &machines)));
+                let mut help = nearest(name, &machines);
+                if let Some(template) = config.templates.keys().next() {
+                    help += &format!(". To join the fleet, add `--like {template}`");
+                }
+                return Err(Error::new(cause).help(help));
             }
         }
         if flow.sinks.is_empty() {
@@ -48,6 +58,16 @@ impl Setup {
         let mut graph = FlowGraph::new(flow.sinks.iter().map(Terminal::port))?;
         #[cfg(feature = "ui")]
         crate::ui::keep_out_of_the_way(&mut graph);
+        match (&flow.args.machine, &flow.args.like) {
+            (Some(machine), Some(like)) => join(&mut config, &graph, machine, like)?,
+            (None, Some(like)) => {
+                return Err(Error::new(format!("a machine like `{like}` needs a name of its own"))
+                    .help(format!("add `--machine {like}-1`")));
+            }
+            // With every machine in this process, one stands in for each template.
+            (None, None) => config.machines.append(&mut config.templates),
+            (Some(_), None) => {}
+        }
         Ok(Self {
             name: flow.name.clone(),
             version: flow.version.clone(),

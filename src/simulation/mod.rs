@@ -83,6 +83,13 @@ impl Simulation {
         Ok(())
     }
 
+    /// The same for a machine that the configuration does not list, as `--like` would.
+    pub fn join(&mut self, machine: &str, like: &str, flow: &Flow) -> Result<(), RunError> {
+        let mut flow = flow.clone();
+        flow.args.like = Some(like.to_owned());
+        self.start(machine, &flow)
+    }
+
     /// Stops `machine` as SIGTERM would.
     #[track_caller]
     pub fn stop(&mut self, machine: &str) {

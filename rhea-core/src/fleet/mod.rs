@@ -19,6 +19,8 @@ use junction::Gather;
 pub use junction::Junction;
 pub use name::MachineName;
 #[doc(hidden)]
+pub use name::check_name;
+#[doc(hidden)]
 pub use roles::{Roles, place, skill_at};
 use serde::{Deserialize, Serialize};
 

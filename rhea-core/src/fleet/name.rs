@@ -6,6 +6,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::skill_at;
+
+const MAX_BYTES: usize = 128;
+
+/// Fails, with a cause and a help, unless `name` can be a machine's.
+pub fn check_name(name: &str) -> Result<(), (String, String)> {
+    let is_text = (1..=MAX_BYTES).contains(&name.len()) && !name.contains(char::is_control);
+    if is_text && skill_at(name).is_none() {
+        return Ok(());
+    }
+    let help =
+        format!("use 1 to {MAX_BYTES} bytes of printable text that does not begin with `each:`");
+    Err((format!("{name:?} cannot be a machine's name"), help))
+}
+
 /// The name of a machine. It dereferences to `str`, is cheap to clone, and can be a key.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MachineName(Arc<str>);

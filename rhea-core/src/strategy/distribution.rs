@@ -49,6 +49,18 @@ pub trait Run: Send + Sync {
         None
     }
 
+    /// Starts one more machine in this process, with the settings of the table `like`.
+    async fn join(&self, machine: &str, like: &str) -> Result<()> {
+        Err(Error::new(format!("machine `{machine}` cannot join inside this process"))
+            .help(format!("run the program with `--machine {machine} --like {like}`")))
+    }
+
+    /// Stops a machine that [joined](Self::join), and waits until it has gone.
+    async fn leave(&self, machine: &str) -> Result<()> {
+        Err(Error::new(format!("machine `{machine}` has not joined inside this process"))
+            .help("stop its own process"))
+    }
+
     /// Waits until the run is over. Any number of callers may wait.
     async fn wait(&self) -> Result<(), Failure>;
 }

@@ -1,7 +1,7 @@
 //! Every machine in this process.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -9,9 +9,11 @@ use rhea_core::plan::Plan;
 use rhea_core::replica::Replicas;
 use rhea_core::status::{Status, Subject};
 use rhea_core::strategy::{Distances, Distribution, Failure, Job, Run};
+use rhea_core::sync::lock;
 use rhea_core::{Error, Result, hours, millis};
 
 use super::driver::Driver;
+use super::joining::join;
 use crate::transport::Memory;
 
 /// Runs every machine in this process, with the plan and the serialisation of a real cluster.
@@ -24,7 +26,8 @@ pub struct Local;
 #[async_trait]
 impl Distribution for Local {
     async fn start(&self, mut job: Job) -> Result<Box<dyn Run>> {
-        if let Some(name) = job.machine.as_ref().filter(|_| job.config.machines.len() > 1) {
+        let tables = job.config.machines.len() + job.config.templates.len();
+        if let Some(name) = job.machine.as_ref().filter(|_| tables > 1) {
             return Err(Error::new(format!(
                 "machine `{name}` cannot run alone: the `local` distribution reaches no other process"
             ))
@@ -52,24 +55,40 @@ impl Distribution for Local {
         let mut machines: Vec<_> = drivers.iter().map(|driver| driver.machine()).collect();
         machines.iter_mut().for_each(|machine| machine.adopt(plan.clone()));
         drop(machines);
-        Ok(Box::new(LocalRun { drivers, distances }))
+        Ok(Box::new(LocalRun { drivers, joined: Mutex::default(), network, job, distances }))
     }
 }
 
 struct LocalRun {
     drivers: Vec<Arc<Driver>>,
+    joined: Mutex<BTreeMap<String, Arc<Driver>>>,
+    network: Memory,
+    job: Job,
     distances: Distances,
+}
+
+impl LocalRun {
+    /// Always in one order, since their machines are locked together.
+    fn all(&self) -> Vec<Arc<Driver>> {
+        self.drivers.iter().chain(lock(&self.joined).values()).cloned().collect()
+    }
 }
 
 #[async_trait]
 impl Run for LocalRun {
     fn stop(&self) {
-        let mut machines: Vec<_> = self.drivers.iter().map(|driver| driver.machine()).collect();
+        let drivers = self.all();
+        let mut machines: Vec<_> = drivers.iter().map(|driver| driver.machine()).collect();
         machines.iter_mut().for_each(|machine| machine.stop_with_all());
     }
 
     fn status(&self) -> Status {
-        let machines: Vec<_> = self.drivers.iter().map(|driver| driver.machine()).collect();
+        let drivers = self.all();
+        let mut machines: Vec<_> = drivers.iter().map(|driver| driver.machine()).collect();
+        // One that has left is shown as the coordinator last heard of it.
+        machines.retain(|it| {
+            it.outcome().is_none() || self.job.config.machines.contains_key(it.name())
+        });
         let Some((first, others)) = machines.split_first() else { return Status::default() };
         let mut status = first.status_with(others.iter().map(|machine| &**machine));
         let names: Vec<_> = status.machines.iter().map(|machine| machine.name.clone()).collect();
@@ -92,13 +111,44 @@ impl Run for LocalRun {
     }
 
     async fn look(&self, machine: &str, subject: Subject) -> Option<Bytes> {
-        let driver = self.drivers.iter().find(|driver| driver.machine().name() == machine)?;
+        let driver = self.all().into_iter().find(|driver| driver.machine().name() == machine)?;
         let answer = driver.machine().look(machine, subject);
         answer.await.ok()
     }
 
+    async fn join(&self, machine: &str, like: &str) -> Result<()> {
+        if self.drivers[0].machine().outcome().is_some() {
+            return Err(Error::new(format!(
+                "machine `{machine}` cannot join a flow that has ended"
+            )));
+        }
+        let mut job = self.job.clone();
+        join(&mut job.config, &job.graph, machine, like)?;
+        job.evaluations
+            .extend(self.job.evaluations.get(like).map(|it| (machine.to_owned(), it.clone())));
+        let driver = Driver::open(job, machine, &self.network).await?;
+        driver.start();
+        lock(&self.joined).insert(machine.to_owned(), driver);
+        Ok(())
+    }
+
+    async fn leave(&self, machine: &str) -> Result<()> {
+        let Some(driver) = lock(&self.joined).get(machine).cloned() else {
+            return Err(Error::new(format!("machine `{machine}` has not joined"))
+                .help("only a machine that `join` started can leave by itself"));
+        };
+        driver.machine().stop();
+        driver.wait().await.map_err(|(Failure::Setup(error) | Failure::Flow(error))| error)
+    }
+
     async fn wait(&self) -> Result<(), Failure> {
         let outcomes = futures::future::join_all(self.drivers.iter().map(|driver| driver.wait()));
-        outcomes.await.into_iter().collect()
+        let mut outcomes = outcomes.await;
+        // One that joined at the last moment has nobody left to meet.
+        self.stop();
+        for driver in &self.all()[self.drivers.len()..] {
+            outcomes.push(driver.wait().await);
+        }
+        outcomes.into_iter().collect()
     }
 }

@@ -2,8 +2,11 @@
 
 mod cluster;
 mod driver;
+mod joining;
 mod local;
 mod variables;
 
 pub use cluster::Cluster;
+#[doc(hidden)]
+pub use joining::join;
 pub use local::Local;

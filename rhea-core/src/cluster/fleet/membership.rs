@@ -9,12 +9,11 @@ use super::super::peer::{Peer, Standing};
 use super::super::session::Session;
 use crate::Error;
 use crate::config::{self, Config, Links};
-use crate::fleet::{Roles, skill_at};
+use crate::fleet::{Roles, check_name};
 use crate::strategy::Capacity;
 
 /// Places beyond the cap, in which a caller can be heard and told why it is refused.
 const ANTEROOM: usize = 64;
-const LONGEST_NAME: usize = 128;
 
 #[derive(Debug)]
 pub(in super::super) struct Membership {
@@ -76,8 +75,7 @@ impl Control {
         if membership.patterns.is_empty() || name == self.name {
             return Err("rhea.toml lists no such other machine");
         }
-        if name.len() > LONGEST_NAME || name.contains(char::is_control) || skill_at(name).is_some()
-        {
+        if check_name(name).is_err() {
             return Err("that cannot be a machine's name");
         }
         let is_vacant = |peer: &Peer| {

@@ -82,6 +82,7 @@ impl Planner {
         let (listed, config) = (config, &fleet::as_machines(graph, config)?);
         // Before any rewrite, so that an error is about the nodes that the user wrote.
         units::units(graph, config, distances)?;
+        rhea_core::durable::check_program(graph, config)?;
         let mut before = graph.clone();
         if let Some(report) = &self.report {
             measured::learn(&mut before, report);
@@ -114,6 +115,7 @@ impl Planner {
         let mut plan = Plan::default();
         (plan.rewrites, plan.assignments) = (draft.rewrites, assignments);
         plan.check(&draft.graph)?;
+        rhea_core::durable::check_plan(&draft.graph, &plan, config)?;
         let (config, distances) = (config.clone(), distances.clone());
         Ok(Planned {
             plan,

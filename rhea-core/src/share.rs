@@ -1,6 +1,7 @@
 //! One machine's share of a plan: its fragments, and the ends of its links.
 
 mod copies;
+mod durable;
 mod seated;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,7 +15,8 @@ use futures::task::AtomicWaker;
 pub use seated::{Bidding, Line};
 
 use crate::batch::ItemType;
-use crate::config::Delivery;
+use crate::config::{Delivery, Overflow};
+use crate::durable::{Layout, Unit};
 use crate::executor::{Blueprint, Environment, Executor, Lookout, Notes, Pipe, Step};
 use crate::graph::{Edge, FlowGraph, NodeId};
 use crate::plan::Plan;
@@ -33,6 +35,10 @@ pub struct Share {
     pub incoming: Vec<LinkEnd>,
     /// Watches and stops the fragments.
     pub handle: ShareHandle,
+    /// The durable units of the plan. Their nodes and channels are no part of the above.
+    pub(crate) layout: Layout,
+    /// The other edges into and out of this machine's units.
+    pub(crate) borders: BTreeMap<Edge, Pipe>,
 }
 
 /// This machine's end of an edge that the plan cuts.
@@ -51,12 +57,14 @@ pub struct LinkEnd {
     pub delivery: Delivery,
     /// Whether it is open from the start. If not, the consumer's demand must cross the link.
     pub open: bool,
-    /// Whether it goes on with a gap when an end restarts: all its sources are live, or it is a
-    /// fleet's, whose members come and go.
+    /// Whether it goes on with a gap when an end restarts: all its sources are live or resume
+    /// where they were, or it is a fleet's, whose members come and go.
     pub live: bool,
     /// Whether one of its ends is a copy. At the other, `peer` is the [place](crate::fleet::place)
     /// of all the copies.
     pub fleet: bool,
+    /// Its own limits, if it has any.
+    pub overflow: Overflow,
     /// To or from the fragment.
     pub pipe: Pipe,
 }
@@ -81,13 +89,14 @@ impl Share {
         environment: &Environment,
     ) -> Result<Self> {
         plan.check(graph)?;
+        let layout = Layout::of(graph, plan, &environment.links);
         let place_of = |id: NodeId| plan.assignments[&id].machine.as_str();
         let plan = &copies::localise(plan, machine, offers);
         let machine_of = |id: NodeId| plan.assignments[&id].machine.as_str();
         // A link's delivery holds on the queues at both its ends too.
         let mut graph = graph.clone();
-        let cut: Vec<_> =
-            graph.edges().into_iter().filter(|e| place_of(e.from) != place_of(e.to)).collect();
+        let is_link = |e: &Edge| place_of(e.from) != place_of(e.to) && !layout.channels.contains(e);
+        let cut: Vec<_> = graph.edges().into_iter().filter(is_link).collect();
         for edge in &cut {
             if graph.outputs(edge.from).iter().all(|sibling| cut.contains(sibling)) {
                 graph[edge.from].constraints.delivery.get_or_insert(environment.links.delivery);
@@ -101,7 +110,9 @@ impl Share {
 
         let mut members = BTreeMap::<usize, BTreeSet<NodeId>>::new();
         let mut nodes = Vec::new();
-        for id in graph.order().into_iter().filter(|&id| machine_of(id) == machine) {
+        for id in
+            graph.order().into_iter().filter(|&id| machine_of(id) == machine && !layout.has(id))
+        {
             members.entry(plan.assignments[&id].fragment).or_default().insert(id);
             nodes.push((id, graph[id].op, blueprints[side(id)].counters(id)));
         }
@@ -133,6 +144,7 @@ impl Share {
                 lookout: environment.is_watched.then_some(lookout),
                 clock: environment.clock.clone(),
                 handle: handle.clone(),
+                unit: None,
                 seat: members.keys().nth(number).and_then(|key| seats.get(key)).cloned(),
                 number,
                 done: false,
@@ -154,12 +166,17 @@ impl Share {
                     .delivery
                     .unwrap_or(environment.links.delivery),
                 open: blueprint.analysis().is_open(graph, edge),
-                live: fleet || blueprint.analysis().has_only_live_sources(edge.from),
+                live: fleet
+                    || layout.has(edge.from)
+                    || blueprint.analysis().has_only_live_sources(edge.from),
                 fleet,
+                overflow: graph.overflow(edge, &environment.links),
                 pipe: blueprint.pipe(edge),
             });
         }
-        Ok(Self { fragments, outgoing, incoming, handle })
+        let borders = layout.borders(graph).filter(|&(_, own)| machine_of(own) == machine);
+        let borders = borders.map(|(edge, own)| (edge, blueprints[side(own)].pipe(edge))).collect();
+        Ok(Self { fragments, outgoing, incoming, handle, layout, borders })
     }
 }
 
@@ -229,6 +246,10 @@ impl ShareHandle {
         read
     }
 
+    pub(crate) fn has_node(&self, name: &str) -> bool {
+        self.0.nodes.iter().any(|(id, ..)| self.0.names[id] == name)
+    }
+
     /// What one of this machine's nodes shows.
     pub(crate) fn look(&self, subject: &Subject) -> Option<Bytes> {
         let Shared { nodes, names, .. } = &*self.0;
@@ -254,6 +275,8 @@ impl ShareHandle {
 /// Some nodes of one machine, which run on one thread at a time.
 pub struct Fragment {
     executor: Executor,
+    /// What commits the executor, if it is durable.
+    unit: Option<Box<Unit>>,
     lookout: Option<Lookout>,
     clock: Arc<dyn Clock>,
     handle: ShareHandle,
@@ -265,8 +288,11 @@ pub struct Fragment {
 impl Fragment {
     /// Gives every node one turn, and says when to call again.
     pub fn run(&mut self, waker: &Waker) -> Step {
+        self.handle.0.wakers[self.number].register(waker);
+        if let Some(step) = self.run_unit(waker) {
+            return step;
+        }
         let shared = &self.handle.0;
-        shared.wakers[self.number].register(waker);
         if shared.aborted.load(SeqCst) {
             self.executor.abort();
         } else if shared.stopping.load(SeqCst) {

@@ -60,8 +60,11 @@ pub(super) struct Control {
     pub rtts: BTreeMap<String, Duration>,
     /// Whether anything that planning depends on has changed since this was last cleared.
     pub has_news: bool,
+    /// Tells this run from every other.
+    pub incarnation: u64,
     outline: Outline,
-    digest: u64,
+    /// That of its outline.
+    pub digest: u64,
     /// The plan, and when this machine began to run it.
     running: Option<(Running, Duration)>,
     /// Whether the plan is one that only this machine knows of.
@@ -104,6 +107,7 @@ impl Control {
             last_greeting: now,
             rtts: BTreeMap::new(),
             has_news: true,
+            incarnation,
             digest: outline.digest(),
             outline,
             running: None,
@@ -164,7 +168,9 @@ impl Control {
             }
         }
         match heard {
-            Heard::Link(body) => return Ok(peer.is_linked().then_some(body)),
+            Heard::Link(body) => {
+                return Ok((peer.is_linked() || super::custody::carries(&body)).then_some(body));
+            }
             Heard::NewRun => self.greet(now, from, was_known),
             // Beside a run that is leaving, the second is its successor, and waits its turn.
             Heard::Twin if !peer.said.stopping && peer.said.finished.is_none() => {

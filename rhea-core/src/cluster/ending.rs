@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::control::Control;
-use super::peer::Peer;
+use super::peer::{Peer, Standing};
 use super::work::Work;
 use crate::config::Config;
 
@@ -11,6 +11,8 @@ use crate::config::Config;
 const GRACE: Duration = Duration::from_millis(250);
 /// A machine that has finished waits this many times `down_after` for a silent one.
 const LINGER: u32 = 10;
+/// The same if it had finished in an earlier run.
+const RERUN_LINGER: u32 = 3;
 /// How long a member that has finished goes on calling a coordinator that it has never heard.
 const LONGEST_CALL: Duration = Duration::from_secs(10);
 
@@ -107,12 +109,28 @@ impl Lingering<'_> {
             }
             Some(_) => Duration::ZERO,
             None if !peer.has_nodes => Duration::ZERO,
+            // It says no last words to another program.
+            None if peer.said.standing == Standing::Foreign && self.is_durable() => {
+                self.since.saturating_add(down_after)
+            }
+            // No peer can need much of a run that had nothing left to do.
+            None if self.is_rerun() && !peer.session.is_up() => {
+                self.since.saturating_add(down_after.saturating_mul(RERUN_LINGER))
+            }
             None if self.owes_a_plan(peer) || self.relays_for(peer) => Duration::MAX,
             None => {
                 let last = peer.session.heard().unwrap_or_default().max(self.since);
                 last.saturating_add(down_after.saturating_mul(LINGER))
             }
         }
+    }
+
+    fn is_durable(&self) -> bool {
+        self.work.is_some_and(|work| work.custody.is_some())
+    }
+
+    fn is_rerun(&self) -> bool {
+        self.work.and_then(|work| work.custody.as_ref()).is_some_and(|it| it.was_finished())
     }
 
     /// Two machines without an address need this one in order to meet again after an outage.

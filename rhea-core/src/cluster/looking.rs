@@ -73,12 +73,13 @@ impl Looking {
     /// Works on the questions, and returns what is to be sent to which machine.
     pub fn advance(
         &mut self,
-        share: Option<&ShareHandle>,
+        share_of: impl Fn(&str) -> Option<ShareHandle>,
         offload: Option<&Offload>,
         waker: &Waker,
     ) -> Vec<(String, Look)> {
         for ((who, subject), mut chore) in std::mem::take(&mut self.questions) {
-            let answer = match (share, offload) {
+            let share = share_of(&subject.node);
+            let answer = match (&share, offload) {
                 _ if chore.is_some() => Chore::finish(&mut chore),
                 (Some(share), Some(offload)) => {
                     let (share, subject) = (share.clone(), subject.clone());

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use futures::channel::oneshot;
 
 use super::control::{Control, Event};
+use super::custody::{Custody, SavedPlan};
 use super::ending::{Lingering, Stop};
 use super::looking::Looking;
 use super::notice::{Notice, Outline, Report};
@@ -17,6 +18,7 @@ use super::peer::{Peer, Refusals};
 use super::planning::{Planning, junctions};
 use super::status::{Account, describe};
 use super::work::Work;
+use crate::durable::Store;
 use crate::fleet::Roles;
 use crate::graph::Fingerprint;
 use crate::link::wire::{Body, FrameError, MIN_FRAME_LIMIT, Packet};
@@ -44,6 +46,8 @@ pub struct Machine {
     control: Control,
     /// `None` if the plan is to be handed over.
     planning: Option<Planning>,
+    /// If it has a store.
+    saved_plan: Option<SavedPlan>,
     work: Option<Work>,
     fragments: Vec<Fragment>,
     frame_limit: usize,
@@ -70,7 +74,8 @@ impl Machine {
             junctions: junctions(&job, &roles),
             graph: Fingerprint::of(&job.graph, &job.version),
             serializer: job.config.strategies.serializer.clone(),
-            delivery: format!("{:?}", job.config.links.delivery).to_lowercase(),
+            delivery: format!("{:?}", job.config.links.delivery).to_lowercase()
+                + if job.config.links.failover { " with failover" } else { "" },
         };
         let (identity, program) = ((name, incarnation.get()), (outline, &*job.version));
         let mut control = Control::new(now, identity, program, (&job.config, roles), capacity);
@@ -80,6 +85,7 @@ impl Machine {
         Self {
             gossip: Gossip::of(&job, name, incarnation.get(), frame_limit),
             planning: Some(Planning::new(now, &job, &mut control)),
+            saved_plan: None,
             job,
             control,
             work: None,
@@ -101,6 +107,13 @@ impl Machine {
     /// heartbeats and other links go on meanwhile.
     pub fn offload(&mut self, spawn: impl Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static) {
         self.job.offload = Some(Arc::new(spawn));
+    }
+
+    /// Has it keep its plan and what is durable in `store`, which it closes when it exits. Call
+    /// this before anything else.
+    #[doc(hidden)]
+    pub fn keep_in(&mut self, store: Arc<dyn Store>) {
+        self.saved_plan = Some(SavedPlan::new(store, self.control.digest));
     }
 
     /// Has it call every other machine, and make no plan. One is to be [adopted](Self::adopt).
@@ -193,10 +206,11 @@ impl Machine {
             Some(Failure::Flow(error)) => self.fail(error),
             None => {}
         }
-        self.plan(now);
+        self.plan(now, waker);
         self.advance_work(now, waker);
-        let share = self.work.as_ref().map(|work| &work.handle);
-        for (to, look) in self.looking.advance(share, self.job.offload.as_ref(), waker) {
+        let shares = || self.work.iter().flat_map(Work::handles);
+        let share_of = |node: &str| shares().find(|share| share.has_node(node)).cloned();
+        for (to, look) in self.looking.advance(share_of, self.job.offload.as_ref(), waker) {
             if let Some(peer) = self.control.find(&to) {
                 self.control.peers[peer].session.tell(now, &Notice::Look(look));
             }
@@ -215,6 +229,8 @@ impl Machine {
         }
         if self.exit_time().is_some_and(|at| at <= now) {
             self.has_exited = true;
+            self.custody().into_iter().for_each(Custody::dismiss);
+            self.saved_plan.iter().for_each(SavedPlan::close);
             for peer in &self.control.peers {
                 if peer.session.is_up() {
                     (0..GOODBYES).for_each(|_| send(peer, Lane::Urgent, Body::Bye));
@@ -230,6 +246,8 @@ impl Machine {
 
     /// The fragments that have become this machine's to run.
     pub fn take_fragments(&mut self) -> Vec<Fragment> {
+        let custody = self.work.as_mut().and_then(|work| work.custody.as_mut());
+        self.fragments.extend(custody.into_iter().flat_map(Custody::take_fragments));
         std::mem::take(&mut self.fragments)
     }
 
@@ -240,6 +258,7 @@ impl Machine {
             control.poll_timeout(),
             self.gossip.poll_timeout().map(|at| at.since(Moment::START)),
             (self.planning.as_ref().filter(|_| self.needs_plan()))
+                .filter(|_| !self.saved_plan.as_ref().is_some_and(SavedPlan::is_pending))
                 .and_then(|it| it.poll_timeout(job, control)),
             self.work.as_ref().and_then(|work| work.poll_timeout(job, &control.peers)),
             self.stop.and_then(|stop| stop.next_step(self.advanced)),
@@ -283,7 +302,7 @@ impl Machine {
         let until = if self.has_exited { self.advanced } else { self.now() };
         let mut status = Status {
             flow: self.job.flow.clone(),
-            epoch: self.control.epoch(),
+            epoch: self.control.epoch().max(self.custody().map_or(0, Custody::epoch)),
             seconds: (until - self.started).as_secs_f64(),
             error: self.failure.as_ref().map(Failure::to_string),
             ..Status::default()
@@ -337,7 +356,7 @@ impl Machine {
         }
         match (body?, &mut self.work) {
             (Some(body), Some(work)) => {
-                work.handle_body(now, (from, &mut self.control.peers[from]), body)
+                work.handle_body(now, &self.job, (from, &mut self.control.peers[from]), body)
             }
             _ => Ok(()),
         }
@@ -370,15 +389,29 @@ impl Machine {
         self.work.is_none() && self.stop.is_none()
     }
 
-    fn plan(&mut self, now: Duration) {
-        if self.needs_plan()
-            && let Some(planning) = &mut self.planning
-        {
-            match planning.advance(now, &self.job, &mut self.control) {
-                Ok(Some(plan)) => self.run(1, plan, self.control.coordinator.is_some()),
-                Ok(None) => {}
-                Err(error) => self.fail_everywhere(Failure::Setup(error)),
+    fn custody(&self) -> Option<&Custody> {
+        self.work.as_ref()?.custody.as_ref()
+    }
+
+    fn plan(&mut self, now: Duration, waker: &Waker) {
+        if !self.needs_plan() || self.planning.is_none() {
+            return;
+        }
+        let is_own = self.control.coordinator.is_some();
+        match self.saved_plan.as_mut().map_or(Ok(None), |saved| saved.poll(&self.job)) {
+            Ok(Some((plan, is_new))) => return self.run(1, plan, is_own && is_new),
+            Ok(None) if self.saved_plan.as_ref().is_some_and(SavedPlan::is_pending) => return,
+            Ok(None) => {}
+            Err(error) => return self.withdraw(error),
+        }
+        let Some(planning) = &mut self.planning else { return };
+        match (planning.advance(now, &self.job, &mut self.control), &mut self.saved_plan) {
+            (Ok(Some(plan)), Some(saved)) => {
+                saved.propose(plan, waker).unwrap_or_else(|error| self.withdraw(error));
             }
+            (Ok(Some(plan)), None) => self.run(1, plan, is_own),
+            (Ok(None), _) => {}
+            (Err(error), _) => self.fail_everywhere(Failure::Setup(error)),
         }
     }
 
@@ -386,7 +419,10 @@ impl Machine {
         if !self.needs_plan() {
             return;
         }
-        match Work::new(self.now(), &self.job, plan.clone(), &mut self.control) {
+        let saved = self.saved_plan.as_mut().map_or(Ok(()), |saved| saved.save(&plan));
+        let (now, store) = (self.now(), self.saved_plan.as_ref().map(SavedPlan::store));
+        match saved.and_then(|()| Work::new(now, &self.job, plan.clone(), store, &mut self.control))
+        {
             Ok((work, fragments)) => {
                 self.control.run(self.now(), (epoch, plan), &work.linked(), is_own);
                 (self.work, self.fragments) = (Some(work), fragments);
@@ -417,6 +453,7 @@ impl Machine {
             is_finished = self.advance_links(now, waker);
             // Read last: a fragment records its error before it counts as done.
             let error = self.work.as_ref().and_then(Work::copy_failure).or_else(|| handle.error());
+            let error = error.or_else(|| self.custody()?.error());
             if let Some(error) = error.filter(|_| self.failure.is_none()) {
                 self.fail(error);
                 waker.wake_by_ref();
@@ -428,6 +465,7 @@ impl Machine {
         if is_finished || self.stop.is_some_and(|stop| now >= stop.deadline) {
             self.finished = Some(now);
             self.work.iter().for_each(Work::log_undelivered);
+            self.custody().into_iter().for_each(|custody| custody.log_ending(&self.job));
             self.control.finish(now, self.report(), self.stop.is_some());
         } else if now >= self.next_report && !self.control.peers.is_empty() {
             // Heartbeats wake the machine often enough, so this needs no timer of its own.
@@ -442,9 +480,13 @@ impl Machine {
         if self.stop.is_some_and(|stop| now >= stop.abort) && !work.handle.is_done() {
             work.abort(now);
         }
-        let is_stopped =
+        let mut is_stopped =
             work.advance(now, &self.job, &mut self.control.peers, self.stop.as_ref(), waker);
-        let is_finished = work.is_finished(&self.control.peers);
+        if let Some(custody) = &mut work.custody {
+            is_stopped |=
+                custody.advance(now, &self.job, &mut self.control, self.stop.as_ref(), waker);
+        }
+        let is_finished = work.is_finished(&self.job, &self.control.peers);
         if is_stopped && self.stop.is_none() {
             self.stop();
             waker.wake_by_ref();

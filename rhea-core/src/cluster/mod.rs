@@ -5,6 +5,7 @@
 
 mod chore;
 mod control;
+mod custody;
 mod ending;
 mod fleet;
 #[doc(hidden)]

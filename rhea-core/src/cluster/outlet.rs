@@ -55,7 +55,7 @@ impl Outlet {
             origin: (from.name.clone(), from.site),
             id,
             peer,
-            sender: Sender::new(Terms::new(id, end.delivery, &job.config.links)),
+            sender: Sender::new(Terms::new(id, end.delivery, &job.config.links).with(end.overflow)),
             end,
             error: None,
             encoding: None,

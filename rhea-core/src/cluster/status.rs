@@ -37,9 +37,9 @@ pub(super) fn describe(
             .collect(),
     });
     status.machines = machines.collect();
-    let Some(Work { graph, plan, links, .. }) = work else { return };
+    let Some(work @ Work { graph, links, .. }) = work else { return };
     let machines_of = |id| -> Vec<&str> {
-        let place = plan.assignments[&id].machine.as_str();
+        let place = work.place_of(id);
         let Some(skill) = skill_at(place) else { return vec![place] };
         let offers = |account: &Account| account.settings.is_some_and(|it| it.offers(skill));
         accounts.iter().filter(|(_, account)| offers(account)).map(|(name, _)| *name).collect()

@@ -1,19 +1,22 @@
 //! The share of the plan that runs on this machine, with its links.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
 use super::control::Control;
+use super::custody::{Custody, carries};
 use super::ending::Stop;
 use super::fleet::Hub;
 use super::inlet::Inlet;
 use super::notice::{Report, Tally};
 use super::outlet::Outlet;
 use super::peer::Peer;
+use crate::durable::{Reach, Site, Store};
 use crate::executor::Environment;
 use crate::fleet::skill_at;
-use crate::graph::{Edge, FlowGraph};
+use crate::graph::{Edge, FlowGraph, NodeId};
 use crate::link::earliest;
 use crate::link::wire::{Body, FrameError};
 use crate::plan::Plan;
@@ -31,6 +34,8 @@ pub(super) struct Work {
     pub outlets: Vec<Outlet>,
     pub inlets: Vec<Inlet>,
     pub hubs: Vec<Hub>,
+    /// If anything in the flow is durable.
+    pub custody: Option<Custody>,
     /// The outlet whose turn it is, so that links share a path fairly.
     pub turn: usize,
     is_aborted: bool,
@@ -41,6 +46,7 @@ impl Work {
         now: Duration,
         job: &Job,
         plan: Plan,
+        store: Option<Arc<dyn Store>>,
         control: &mut Control,
     ) -> Result<(Self, Vec<Fragment>)> {
         let graph = job.planner.replay(&job.graph, &plan)?;
@@ -56,12 +62,16 @@ impl Work {
         let mut environment = Environment::new(job.clock.clone(), &job.config);
         environment.machine = control.name.as_str().into();
         environment.resources = job.resources.clone();
-        environment.pooling = crate::pool::Pooling::of(job);
+        environment.pooling =
+            crate::pool::Pooling::of(job).filter(|_| !has_durable_stretch(&graph, job));
         let offers = |skill: &str| control.membership.settings.offers(skill);
         let mut share = Share::with_copies(&graph, &plan, &control.name, offers, &environment)?;
         let ends =
             |edge: &Edge| [edge.from, edge.to].map(|id| plan.assignments[&id].machine.as_str());
-        let cut = graph.edges().into_iter().filter(|edge| ends(edge)[0] != ends(edge)[1]);
+        let cut = graph
+            .edges()
+            .into_iter()
+            .filter(|edge| ends(edge)[0] != ends(edge)[1] || share.layout.channels.contains(edge));
         // A fleet's come first, since members number them from plans of their own.
         let of_fleets = graph.fleet_edges();
         let cut = of_fleets.iter().copied().chain(cut.filter(|edge| !of_fleets.contains(edge)));
@@ -82,7 +92,19 @@ impl Work {
         let inlets = (share.incoming.into_iter())
             .map(|end| Inlet::new(links[&end.edge], peer(&end.peer), end, &control.name, job));
         let (outlets, inlets) = (outlets.collect(), inlets.collect());
+        let custody = (!share.layout.units.is_empty()).then(|| {
+            let (here, graph, seed) = (control.name.clone(), graph.clone(), control.incarnation);
+            let (layout, pipes) = (share.layout, share.borders);
+            Custody::new(
+                now,
+                Site { here, graph, layout, environment, pipes, seed },
+                (job, &plan),
+                store,
+                control,
+            )
+        });
         let mut work = Self {
+            custody: custody.transpose()?,
             graph,
             plan,
             links,
@@ -103,15 +125,21 @@ impl Work {
         let ends =
             self.outlets.iter().map(|it| &it.end).chain(self.inlets.iter().map(|it| &it.end));
         let ends = ends.chain(self.hubs.iter().map(|hub| &hub.end));
-        ends.map(|end| end.peer.as_str()).collect()
+        ends.map(|end| end.peer.as_str())
+            .chain(self.custody.iter().flat_map(Custody::linked))
+            .collect()
     }
 
     pub fn handle_body(
         &mut self,
         now: Duration,
+        job: &Job,
         (from, peer): (usize, &mut Peer),
         body: Body,
     ) -> Result<(), FrameError> {
+        if let Some(custody) = self.custody.as_mut().filter(|_| carries(&body)) {
+            return custody.handle_body(now, job, (from, peer), body);
+        }
         const UNKNOWN: FrameError = FrameError::Invalid("link");
         let mut inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == from);
         let mut outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == from);
@@ -216,6 +244,7 @@ impl Work {
                 send(peer, lane, body);
             }
         }
+        self.custody.iter_mut().for_each(|custody| custody.transmit(now, peers, send));
     }
 
     pub fn poll_timeout(&self, job: &Job, peers: &[Peer]) -> Option<Duration> {
@@ -226,11 +255,17 @@ impl Work {
         });
         let inlets =
             self.inlets.iter().filter_map(|inlet| inlet.poll_timeout(job, &peers[inlet.peer]));
-        outlets.chain(inlets).chain(self.hubs.iter().filter_map(Hub::poll_timeout)).min()
+        let durable = self.custody.as_ref().and_then(|custody| custody.poll_timeout(peers));
+        outlets
+            .chain(inlets)
+            .chain(self.hubs.iter().filter_map(Hub::poll_timeout))
+            .chain(durable)
+            .min()
     }
 
-    pub fn is_finished(&self, peers: &[Peer]) -> bool {
-        self.outlets.iter().all(Outlet::is_finished)
+    pub fn is_finished(&self, job: &Job, peers: &[Peer]) -> bool {
+        self.custody.as_ref().is_none_or(|custody| custody.is_finished(job, peers))
+            && self.outlets.iter().all(Outlet::is_finished)
             && self.inlets.iter().all(|inlet| inlet.is_finished(&peers[inlet.peer]))
             && self.handle.is_done()
     }
@@ -267,6 +302,17 @@ impl Work {
         }
     }
 
+    /// Where the node `id` runs now: a machine, or the place of a fleet's copies.
+    pub fn place_of(&self, id: NodeId) -> &str {
+        let moved = self.custody.as_ref().and_then(|custody| custody.owner_of(id));
+        moved.unwrap_or(&self.plan.assignments[&id].machine)
+    }
+
+    /// The handles on all its fragments.
+    pub fn handles(&self) -> Vec<&ShareHandle> {
+        self.custody.iter().flat_map(Custody::handles).chain([&self.handle]).collect()
+    }
+
     pub fn report(&self) -> Report {
         let mut report = Report { nodes: self.handle.nodes(), ..Report::default() };
         let outlets = self.outlets.iter().map(|it| (it.id, it.peer, &it.end, it.tally()));
@@ -280,8 +326,15 @@ impl Work {
                 None => report.links.insert(id, tally),
             };
         }
+        self.custody.iter().for_each(|custody| custody.report(&self.links, &mut report));
         report
     }
+}
+
+/// A pool's workers commit nothing, so a durable stretch runs in one fragment.
+fn has_durable_stretch(graph: &FlowGraph, job: &Job) -> bool {
+    let durable = Reach::of(graph, &job.config.links).nodes;
+    crate::pool::Stretch::all(graph).iter().any(|stretch| !stretch.nodes.is_disjoint(&durable))
 }
 
 /// Once nothing serves the pipes, a fragment could wait on one for ever.

@@ -50,6 +50,11 @@ impl Space {
         split_name(rest).map(|(name, rest)| (kind, name, rest))
     }
 
+    /// A part of it that has a name of its own.
+    pub fn within(&self, name: &str) -> Self {
+        Self([&self.0[..], &with_length(name)].concat())
+    }
+
     /// Its first key.
     pub fn head(&self) -> Vec<u8> {
         self.0.clone()
@@ -71,6 +76,12 @@ impl Space {
     /// The key of a piece of state.
     pub fn addressed(&self, address: &Address) -> Vec<u8> {
         [&self.0[..], &with_length(&address.field), &address.key].concat()
+    }
+
+    /// Whether `write` changes no key but its own.
+    pub fn covers(&self, write: &Write) -> bool {
+        write.key().starts_with(&self.0)
+            && !matches!(write, Write::DeleteRange(_, to) if *to > self.end())
     }
 
     /// Removes all its keys.

@@ -22,6 +22,7 @@ struct Disk {
     under_way: Option<Stage>,
     fault: Option<Error>,
     steps: u64,
+    written: usize,
 }
 
 type Done = Box<dyn FnOnce(Result<()>) + Send>;
@@ -49,6 +50,7 @@ impl MemoryStore {
             Some(Stage::Prepared(writes, done)) => {
                 let outcome = disk.fault.clone().map_or(Ok(()), Err);
                 if outcome.is_ok() {
+                    disk.written += writes.iter().map(Write::size).sum::<usize>();
                     disk.table.apply(writes);
                 }
                 disk.under_way = Some(Stage::Ended(outcome, done));
@@ -70,6 +72,11 @@ impl MemoryStore {
     /// How many steps it has taken.
     pub fn steps(&self) -> u64 {
         lock(&self.0).steps
+    }
+
+    /// The bytes of every write so far.
+    pub fn written(&self) -> usize {
+        lock(&self.0).written
     }
 
     /// The bytes of its keys and values.
@@ -99,6 +106,10 @@ impl Store for MemoryStore {
     fn read(&self, from: &[u8], to: &[u8], max_bytes: usize) -> Result<Vec<Entry>> {
         Ok(lock(&self.0).table.read(from, to, max_bytes))
     }
+
+    fn close(&self) {
+        while self.step() {}
+    }
 }
 
 /// The contents of a store.
@@ -117,6 +128,10 @@ impl Table {
                 Write::DeleteRange(..) => {}
             }
         }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&[u8]) -> bool) {
+        self.0.retain(|key, _| keep(key));
     }
 
     pub fn read(&self, from: &[u8], to: &[u8], max_bytes: usize) -> Vec<Entry> {

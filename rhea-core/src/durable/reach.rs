@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::config::{Delivery, Links};
+use crate::fleet::Junction;
 use crate::graph::{Edge, FlowGraph, NodeId, reach};
 
 /// The edges whose items survive a crash, and the nodes whose state is committed with them.
@@ -18,7 +19,11 @@ impl Reach {
     /// From each edge that asks for it, `durable` extends upstream to the sources or the nearest
     /// Overload operator or `latest` edge, and downstream until another delivery is asked for.
     pub fn of(graph: &FlowGraph, links: &Links) -> Self {
-        let asked = |id: NodeId| graph[id].constraints.delivery;
+        // Members come and go, so no backlog is kept for them: a `broadcast` ends it as `latest` does.
+        let asked = |id: NodeId| match graph[id].facet() {
+            Some(Junction::Broadcast) => Some(Delivery::Latest),
+            _ => graph[id].constraints.delivery,
+        };
         let is_default = links.delivery == Delivery::Durable;
         let askers = graph.ids().filter(|&id| asked(id) == Some(Delivery::Durable));
         let mut seeds: BTreeSet<_> = askers.flat_map(|id| graph.outputs(id)).collect();

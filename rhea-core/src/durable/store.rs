@@ -1,6 +1,7 @@
 //! Where a machine keeps what outlives a run.
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
@@ -40,7 +41,7 @@ impl Commit {
 }
 
 /// One change.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Write {
     /// Sets the value of a key.
     Put(Vec<u8>, Bytes),
@@ -48,4 +49,17 @@ pub enum Write {
     Delete(Vec<u8>),
     /// Removes the keys from the first up to but not including the second.
     DeleteRange(Vec<u8>, Vec<u8>),
+}
+
+impl Write {
+    /// The first key that it may change.
+    pub fn key(&self) -> &[u8] {
+        let (Self::Put(key, _) | Self::Delete(key) | Self::DeleteRange(key, _)) = self;
+        key
+    }
+
+    /// The bytes of that key and of its value.
+    pub fn size(&self) -> usize {
+        self.key().len() + if let Self::Put(_, value) = self { value.len() } else { 0 }
+    }
 }

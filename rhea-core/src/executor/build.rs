@@ -57,7 +57,15 @@ impl<'a> Blueprint<'a> {
 
     /// An executor for the nodes `members`. Edges to other nodes go through their [pipe](Self::pipe).
     pub fn executor(&mut self, members: &BTreeSet<NodeId>) -> Executor {
-        let fused = self.fused(members);
+        self.assemble(members, self.fused(members))
+    }
+
+    /// The same with a queue on every edge, so that what is saved of them holds under any plan.
+    pub(crate) fn unfused_executor(&mut self, members: &BTreeSet<NodeId>) -> Executor {
+        self.assemble(members, BTreeMap::new())
+    }
+
+    fn assemble(&mut self, members: &BTreeSet<NodeId>, fused: BTreeMap<NodeId, Edge>) -> Executor {
         let steps = self.order.iter().copied().filter(|id| members.contains(id));
         let order: Vec<_> = steps.filter(|id| !fused.contains_key(id)).collect();
         let slot_of: BTreeMap<_, _> =
@@ -90,6 +98,7 @@ impl<'a> Blueprint<'a> {
             outlets,
             environment: self.environment.clone(),
             stopping: false,
+            halt: None,
             closed: None,
             error: None,
         }

@@ -26,7 +26,11 @@ impl Executor {
             && !run.control.paused
             && setup.inputs.iter().all(|&wire| self.wires[wire].reading == Reading::Ended);
         if run.control.complete || ((stopping || inputs_ended) && !run.control.keep_open) {
-            self.finish(slot, if stopping { End::Stop } else { End::Complete });
+            if stopping && self.halt.is_some() && setup.inputs.is_empty() {
+                self.slots[slot].run.is_parked = true;
+            } else {
+                self.finish(slot, if stopping { End::Stop } else { End::Complete });
+            }
         }
     }
 

@@ -1,8 +1,10 @@
 //! Runs one fragment, as a state machine with no thread or clock of its own.
 
 mod build;
+mod checkpoint;
 mod cycle;
 mod demand;
+mod durable;
 mod emit;
 mod lookout;
 mod nested;
@@ -23,6 +25,8 @@ use std::sync::Arc;
 use std::task::Waker;
 
 pub use build::Blueprint;
+pub(crate) use checkpoint::Ledger;
+pub(crate) use durable::{Border, Halt};
 pub(crate) use lookout::{Lookout, Notes};
 pub(crate) use nested::{Detached, Nested, Turn};
 pub use pipe::{Demand, Pipe};
@@ -99,6 +103,8 @@ pub struct Executor {
     /// Whether any queue may need to stretch.
     can_stall: bool,
     stopping: bool,
+    /// Set if it is durable. Its inlets and outlets are then served from outside.
+    halt: Option<Halt>,
     /// Set when a wire was closed, and how, until the nodes that it fed on are pruned.
     closed: Option<Demand>,
     error: Option<Error>,
@@ -108,7 +114,7 @@ impl Executor {
     /// Gives every node one turn.
     pub fn run(&mut self, waker: &Waker) -> Step {
         let mut moved = self.follow_outlets(waker);
-        for &inlet in &self.inlets {
+        for &inlet in self.inlets.iter().filter(|_| self.halt.is_none()) {
             moved |= self.wires[inlet].import(&self.environment.limits, waker);
         }
         for slot in 0..self.slots.len() {
@@ -122,7 +128,7 @@ impl Executor {
             moved |= self.slots[slot].run.moved;
             self.prune();
         }
-        moved |= self.export(waker);
+        moved |= self.halt.is_none() && self.export(waker);
         if self.can_stall {
             moved |= self.relieve_stalls();
         }

@@ -54,12 +54,16 @@ struct Entry {
     bytes: usize,
     /// The progress that follows these items.
     then: Option<Progress>,
+    /// Whether a checkpoint has it as it is.
+    is_saved: bool,
 }
 
 /// Newer times replace older ones and small batches merge, so its memory follows its [`Load`].
 pub(super) struct Queue {
     time: Option<Progress>,
     entries: VecDeque<Entry>,
+    /// How many entries have left, which is the place of the first.
+    first: u64,
     stalled: Option<bool>,
     end: Option<End>,
     load: Load,
@@ -74,7 +78,17 @@ pub(super) struct Queue {
 impl Queue {
     pub fn new(batch: Load, latest: bool) -> Self {
         let (entries, load) = Default::default();
-        Self { time: None, entries, stalled: None, end: None, load, batch, latest, spare: None }
+        Self {
+            time: None,
+            entries,
+            first: 0,
+            stalled: None,
+            end: None,
+            load,
+            batch,
+            latest,
+            spare: None,
+        }
     }
 
     pub fn load(&self) -> Load {
@@ -101,7 +115,7 @@ impl Queue {
                 return self.push_items(&mut batch, bytes);
             }
             Message::Time(progress) => match self.entries.back_mut() {
-                Some(last) => last.then = Some(progress),
+                Some(last) => (last.then, last.is_saved) = (Some(progress), false),
                 None => self.time = Some(progress),
             },
             Message::Stalled(stalled) => self.stalled = Some(stalled),
@@ -131,6 +145,7 @@ impl Queue {
             {
                 last.batch.append(batch);
                 last.bytes += bytes;
+                last.is_saved = false;
             }
             _ => {
                 let empty = self.spare.take().unwrap_or_else(|| Batch::new(batch.item_type()));
@@ -138,6 +153,7 @@ impl Queue {
                     batch: std::mem::replace(batch, empty),
                     bytes,
                     then: None,
+                    is_saved: false,
                 });
             }
         }
@@ -148,7 +164,8 @@ impl Queue {
         if let Some(progress) = self.time.take() {
             return Some(Message::Time(progress));
         }
-        if let Some(Entry { batch, bytes, then }) = self.entries.pop_front() {
+        if let Some(Entry { batch, bytes, then, .. }) = self.entries.pop_front() {
+            self.first += 1;
             self.load.items -= batch.len();
             self.load.bytes -= bytes;
             self.time = then;
@@ -166,12 +183,13 @@ impl Queue {
         let bytes = batch.bytes();
         self.load.items += batch.len();
         self.load.bytes += bytes;
-        self.entries.push_front(Entry { batch, bytes, then: self.time.take() });
+        self.first = self.first.saturating_sub(1);
+        self.entries.push_front(Entry { batch, bytes, then: self.time.take(), is_saved: false });
     }
 
     /// Removes all items, keeps the time reached, and returns their number.
     pub fn drop_items(&mut self) -> usize {
-        self.load = Load::default();
+        (self.load, self.first) = (Load::default(), self.places().end);
         let mut dropped = 0;
         for entry in self.entries.drain(..) {
             dropped += entry.batch.count();
@@ -183,8 +201,40 @@ impl Queue {
     /// Removes everything, and returns the number of items.
     pub fn clear(&mut self) -> usize {
         let dropped = self.drop_items();
-        *self = Self::new(self.batch, self.latest);
+        *self = Self { first: self.first, ..Self::new(self.batch, self.latest) };
         dropped
+    }
+
+    /// The time that waits before its batches, and the end that waits after them.
+    pub fn around(&self) -> (Option<Progress>, Option<&End>) {
+        (self.time, self.end.as_ref())
+    }
+
+    /// The places of its batches, which stay theirs while they wait.
+    pub fn places(&self) -> std::ops::Range<u64> {
+        self.first..self.first + self.entries.len() as u64
+    }
+
+    /// Gives `save` each batch that is new or has changed, with its place and the time after it.
+    pub fn take_unsaved(
+        &mut self,
+        mut save: impl FnMut(u64, &Message, Option<Progress>) -> crate::Result<()>,
+    ) -> crate::Result<()> {
+        for (place, entry) in (self.first..).zip(&mut self.entries) {
+            if !std::mem::replace(&mut entry.is_saved, true) {
+                save(place, &Message::Items(entry.batch.clone()), entry.then)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a saved batch back, behind those before it.
+    pub fn restore(&mut self, place: u64, batch: Batch, then: Option<Progress>) {
+        self.first = place.saturating_sub(self.entries.len() as u64);
+        let bytes = batch.bytes();
+        self.load.items += batch.len();
+        self.load.bytes += bytes;
+        self.entries.push_back(Entry { batch, bytes, then, is_saved: true });
     }
 
     pub fn times(&self) -> impl Iterator<Item = Timestamp> + '_ {

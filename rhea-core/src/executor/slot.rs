@@ -68,6 +68,8 @@ pub(super) struct Run {
     /// busy with what it has emitted since.
     pub had_room: bool,
     pub keeper: Keeper,
+    /// For a durable source: it has drained for a stop, and stays to be saved.
+    pub is_parked: bool,
 }
 
 impl Run {
@@ -91,6 +93,7 @@ impl Run {
             completed: false,
             had_room: true,
             keeper: Keeper::default(),
+            is_parked: false,
         }
     }
 }

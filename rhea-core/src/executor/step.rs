@@ -13,6 +13,9 @@ use crate::{Error, Progress, Result, Timestamp};
 impl Executor {
     /// Returns whether anything happened.
     pub(super) fn step(&mut self, slot: usize, waker: &Waker) -> bool {
+        if self.halt.is_some() && self.sits_out(slot, waker) {
+            return false;
+        }
         let mut moved = false;
         if self.slots[slot].setup.traits.absorbs {
             self.slots[slot].run.had_room = self.has_room(slot);

@@ -20,7 +20,7 @@ pub(crate) use receiver::Receiver;
 pub(crate) use sender::Sender;
 pub(crate) use wire::Demand;
 
-use crate::config::{Delivery, Links, WhenFull};
+use crate::config::{Delivery, Links, Overflow, WhenFull};
 
 /// What both ends of one link agree on.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +56,13 @@ impl Terms {
             max_age: links.max_age,
             max_parcel: Self::max_items(links).max(wire::MAX_END),
         }
+    }
+
+    /// With the limits of one link in place of those of all.
+    pub fn with(self, own: Overflow) -> Self {
+        let own_limit = own.max_backlog.map(|bytes| bytes.try_into().unwrap_or(usize::MAX));
+        let max_backlog = own_limit.unwrap_or(self.max_backlog);
+        Self { max_backlog, when_full: own.when_full.unwrap_or(self.when_full), ..self }
     }
 
     /// The largest message of items.

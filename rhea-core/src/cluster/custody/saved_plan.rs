@@ -1,0 +1,116 @@
+//! The plan on disk. State lies where the plan put its nodes, so a machine that has one keeps it.
+
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::durable::keys::Kind;
+use crate::durable::{Commit, Head, Store};
+use crate::fleet::skill_at;
+use crate::plan::Plan;
+use crate::strategy::Job;
+use crate::sync::lock;
+
+pub(in super::super) struct SavedPlan {
+    store: Arc<dyn Store>,
+    head: Head,
+    program: u64,
+    was_read: bool,
+    /// A plan that this machine has made, and how its commit ended. No other machine may learn it
+    /// before that, or a crash could leave the two with different plans for good.
+    pending: Option<(Plan, Outcome)>,
+}
+
+type Outcome = Arc<Mutex<Option<Result<()>>>>;
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    program: u64,
+    plan: Plan,
+}
+
+impl SavedPlan {
+    /// `program` is the digest of the machine's outline.
+    pub fn new(store: Arc<dyn Store>, program: u64) -> Self {
+        Self {
+            store,
+            head: Head::new(Kind::Machine, "plan"),
+            program,
+            was_read: false,
+            pending: None,
+        }
+    }
+
+    pub fn store(&self) -> Arc<dyn Store> {
+        self.store.clone()
+    }
+
+    /// The stored plan, unless the program or the machines have changed so that it cannot run.
+    fn load(&mut self, job: &Job) -> Result<Option<Plan>> {
+        let Some(Record { program, plan }) = self.head.load(&*self.store)? else { return Ok(None) };
+        let fits = program == self.program
+            && job.planner.replay(&job.graph, &plan).is_ok_and(|graph| {
+                plan.assignments.iter().all(|(&id, place)| {
+                    let skills = &graph[id].constraints.skills;
+                    let machine = job.config.machines.get(&place.machine);
+                    machine.is_some_and(|machine| skills.iter().all(|skill| machine.offers(skill)))
+                        || skill_at(&place.machine).is_some()
+                })
+            });
+        if !fits {
+            tracing::info!(
+                "the saved plan is for another program or other machines, and is not used"
+            );
+        }
+        Ok(fits.then_some(plan))
+    }
+
+    /// Stores `plan` ahead of any state. If that fails, so do the commits behind it.
+    pub fn save(&mut self, plan: &Plan) -> Result<()> {
+        self.pending = None;
+        self.commit(plan, drop)
+    }
+
+    /// The same for a plan that is to run only once [`poll`](Self::poll) returns it.
+    pub fn propose(&mut self, plan: Plan, waker: &Waker) -> Result<()> {
+        let outcome = Arc::new(Mutex::new(None));
+        let (told, waker) = (outcome.clone(), waker.clone());
+        self.commit(&plan, move |ending| {
+            *lock(&told) = Some(ending);
+            waker.wake();
+        })?;
+        self.pending = Some((plan, outcome));
+        Ok(())
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.pending.is_some()
+    }
+
+    /// The plan to run, and whether this run has made it.
+    pub fn poll(&mut self, job: &Job) -> Result<Option<(Plan, bool)>> {
+        if !std::mem::replace(&mut self.was_read, true) {
+            return Ok(self.load(job)?.map(|plan| (plan, false)));
+        }
+        let outcome = self.pending.as_ref().and_then(|(_, outcome)| lock(outcome).take());
+        Ok(outcome.transpose()?.and_then(|()| self.pending.take()).map(|(plan, _)| (plan, true)))
+    }
+
+    /// Lets another process have the store.
+    pub fn close(&self) {
+        self.store.close();
+    }
+
+    fn commit(
+        &mut self,
+        plan: &Plan,
+        done: impl FnOnce(Result<()>) + Send + 'static,
+    ) -> Result<()> {
+        let mut writes = Vec::new();
+        self.head.save(&Record { program: self.program, plan: plan.clone() }, &mut writes);
+        self.store.commit(Commit::new(writes, done));
+        Ok(())
+    }
+}

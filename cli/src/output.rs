@@ -30,3 +30,8 @@ impl Format {
         }
     }
 }
+
+/// Writes a line to stderr, if that is still open.
+pub(crate) fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}

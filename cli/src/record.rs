@@ -17,6 +17,10 @@ use crate::error::Error;
 
 /// Records endpoints in an MCAP file, until they end or it is stopped
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rhea record ros2:/scan ros2:/odom --output run.mcap
+  rhea record 'mqtt://127.0.0.1:1883/plant/#' --output night.mcap --duration 8h")]
 pub(crate) struct Record {
     /// Such as ros2:/scan, 'mqtt://HOST:PORT/plant/#', zenoh://HOST:PORT/KEY or a file
     #[arg(required = true, value_name = "ENDPOINT")]

@@ -13,6 +13,10 @@ use crate::error::Error;
 
 /// Sends a recording's messages to an endpoint, at the pace at which they came
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rhea replay run.mcap --to ros2:/
+  rhea replay night.mcap --to mqtt://127.0.0.1:1883/ --speed 60")]
 pub(crate) struct Replay {
     /// The recording, or one of its topics as in run.mcap#/scan
     recording: String,

@@ -68,7 +68,9 @@ impl Stop {
 /// Returns whether it was running.
 fn stop(member: &Member, patience: Duration) -> Result<bool, String> {
     if let Place::Deployed(remote) = &member.place {
-        remote.call(&[&["stop"]]).map_err(|fault| fault.to_string())?;
+        if remote.facts.release.is_some() {
+            remote.call(&[&["stop"]]).map_err(|fault| fault.to_string())?;
+        }
         return Ok(["running", "starting", "restarting"].contains(&remote.facts.state()));
     }
     let (socket, began) = (member.socket()?, Instant::now());

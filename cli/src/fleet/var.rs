@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use rhea::control::Request;
+use rhea::replica::VariableReport;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -58,13 +59,7 @@ pub(crate) struct Through {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Report {
-    id: String,
-    kind: String,
-    value: Value,
-    have: Vec<String>,
-    lack: Vec<String>,
-}
+struct Report(VariableReport);
 
 #[derive(Serialize, Deserialize)]
 struct Ids(Vec<String>);
@@ -89,9 +84,11 @@ impl Through {
     fn settle(&self, request: &Request) -> Result<Report, Error> {
         self.talk(|socket| {
             let (mut report, began) = (socket.ask::<Report>(request)?, Instant::now());
-            while !report.lack.is_empty() && began.elapsed() < self.wait {
+            while !report.0.lack.is_empty() && began.elapsed() < self.wait {
                 std::thread::sleep(POLL);
-                let Ok(newer) = socket.ask(&Request::Get { id: report.id.clone() }) else { break };
+                let Ok(newer) = socket.ask(&Request::Get { id: report.0.id.clone() }) else {
+                    break;
+                };
                 report = newer;
             }
             Ok(report)
@@ -114,10 +111,11 @@ impl Through {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} = {}", printable(&self.id), self.value)?;
-        writeln!(f, "on: {}", printable(&self.have.join(", ")))?;
-        if !self.lack.is_empty() {
-            writeln!(f, "not yet on: {}", printable(&self.lack.join(", ")))?;
+        let VariableReport { id, value, have, lack, .. } = &self.0;
+        writeln!(f, "{} = {value}", printable(id))?;
+        writeln!(f, "on: {}", printable(&have.join(", ")))?;
+        if !lack.is_empty() {
+            writeln!(f, "not yet on: {}", printable(&lack.join(", ")))?;
         }
         Ok(())
     }

@@ -77,21 +77,24 @@ assemble() {
     mv "$release.part" "$release"
 }
 
+is_ours() { readlink "$1" | grep -q '/\.rhea/releases/'; }
+
 # link RELEASE: puts those of its files into the working directory that are not there yet.
 link() {
     while IFS= read -r file; do
         path=./$file
-        if [ ! -L "$path" ]; then
-            [ ! -e "$path" ] || fail "$PWD/$file is in the way; remove it, or choose another \`dir\`"
+        if [ ! -e "$path" ]; then
             mkdir -p "${path%/*}"
-            ln -s "$(pwd -P)/.rhea/releases/$1/files/$file" "$path"
+            ln -sf "$(pwd -P)/.rhea/releases/$1/files/$file" "$path"
+        elif ! is_ours "$path"; then
+            fail "$PWD/$file is in the way; remove it, or choose another \`dir\`"
         fi
     done <".rhea/releases/$1/links"
 }
 
 unlink_all() {
     cat .rhea/releases/*/links | while IFS= read -r file; do
-        case $(readlink "./$file") in */.rhea/releases/*) rm -f "./$file" ;; esac
+        if is_ours "./$file"; then rm -f "./$file"; fi
     done
 }
 

@@ -2,6 +2,8 @@
 
 mod facts;
 mod ssh;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, BufRead, Read};
 use std::path::PathBuf;

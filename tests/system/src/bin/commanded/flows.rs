@@ -36,6 +36,7 @@ pub fn main(name: &str) -> ExitCode {
     }
     let sinks = match name {
         "tally" => vec![tally()],
+        "limit" => vec![limit()],
         "stalls" => stalls(),
         other => panic!("there is no flow {other:?}"),
     };
@@ -67,6 +68,13 @@ fn tally() -> rhea::Terminal {
         counts.scan([0; 4], row).name("recount").needs("store")
     };
     rows.sink(files::jsonl("tally.jsonl")).name("rows").needs("store")
+}
+
+/// Prints each value of a register as the edge sees it.
+fn limit() -> rhea::Terminal {
+    let limit = rhea::replica::declare("limit", rhea::crdt::LwwRegister::new(30.0));
+    let seen = Stream::interval(millis(100)).needs("sensors").with_value(&limit).needs("sensors");
+    seen.map(|(_, limit)| limit).distinct_until_changed().sink(files::jsonl("-")).needs("store")
 }
 
 /// Every way to be stuck but a link that is down, and a link that a test can take down.

@@ -108,6 +108,26 @@ fn config_of(site: &Site) -> String {
 }
 
 #[test]
+fn var_sets_a_register_that_another_machine_acts_on() {
+    let site = site(&free_address(), "");
+    let [edge, mut server] =
+        ["edge", "server"].map(|name| by_hand(&site, "limit", &["--machine", name]));
+    server.wait_for_stdout("30.0");
+    assert_eq!(ask(&site, &["var", "list"]), json!(["limit"]));
+    let set = ask(&site, &["var", "set", "limit", "-18.5", "--wait", "100s"]);
+    assert_eq!([&set["value"], &set["lack"]], [&json!(-18.5), &json!([])]);
+    assert_eq!(set["have"].as_array().unwrap().len(), 2);
+    server.wait_for_stdout("-18.5");
+    assert_eq!(ask(&site, &["var", "get", "limit", "--machine", "edge"])["value"], -18.5);
+    finish(rhea(&site, &["var", "set", "limit", "warm"])).assert(1, &["limit"]);
+    finish(rhea(&site, &["var", "get", "limt"])).assert(1, &["`limt`", "limit"]);
+
+    drop(edge);
+    let text = finish(rhea(&site, &["var", "set", "limit", "4", "--wait", "200ms"])).stdout;
+    assert_eq!(text, "limit = 4.0\non: server\nnot yet on: edge\n");
+}
+
+#[test]
 fn status_names_the_node_and_the_reason_of_each_stall() {
     let site = site(&free_address(), "[machines.vault]\nskills = ['archive']");
     let [edge, _server, _vault] =

@@ -43,6 +43,7 @@ fn the_supervisor_passes_text_on_restarts_a_crash_and_bounds_the_log() {
     let args = ["--say", &said, "--chatter", "5000"];
     configure(&lab, &args);
     assert_eq!(process(&lab)["state"], "not_deployed");
+    assert_eq!(lab.json(&["stop"])["machines"][0]["outcome"], "not_running");
     assert_eq!(lab.json(&["deploy"])["machines"][0]["service"], "supervisor");
     assert_eq!(column(&lab.status()["machines"], "name"), [AWKWARD]);
     let copied = || fs::read_to_string(dir.join(AWKWARD).join(AWKWARD)).unwrap();

@@ -90,3 +90,7 @@ struct WritingAStrategy;
 #[cfg(all(doctest, feature = "files", feature = "mqtt"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/replicated-state.md")]
+struct ReplicatedStatePage;

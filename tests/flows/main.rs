@@ -9,3 +9,4 @@ mod own_strategies;
 #[cfg(feature = "timely")]
 mod pool;
 mod random_graphs;
+mod variables;

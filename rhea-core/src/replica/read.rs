@@ -91,6 +91,7 @@ impl<V: Data> Cached<V> {
 
     /// The value, and whether it was computed again.
     fn get(&mut self, replicas: &Replicas) -> Result<(&V, bool)> {
+        replicas.refresh_all(&self.view.uses)?;
         let generation = replicas.generation(&self.view.uses)?;
         let (value, is_new) = match self.known.take() {
             Some((of, value)) if of == generation => (value, false),

@@ -89,7 +89,10 @@ impl Replicas {
         self.cells().iter().try_for_each(|cell| self.refresh(cell))?;
         for (id, variable) in file.variables {
             match self.cell(&id) {
-                Some(cell) if cell.declaration.time_to_live.is_some() => {}
+                // Slots from before the fold had a time to live, whose ages are unknown.
+                Some(cell)
+                    if cell.declaration.time_to_live.is_some()
+                        && cell.declaration.kind == variable.kind => {}
                 Some(cell) => variable.restore(self.now(), &cell)?,
                 None => _ = lock(&self.0.dormant).insert(id, variable),
             }

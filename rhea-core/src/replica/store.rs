@@ -65,9 +65,7 @@ impl Replicas {
 
     /// The value of `view` on this machine.
     pub fn read<V: Data>(&self, view: &View<V>) -> Result<V> {
-        for declaration in &view.uses {
-            self.refresh(&*self.declare(declaration)?)?;
-        }
+        self.refresh_all(&view.uses)?;
         (view.read)(self)
     }
 
@@ -136,6 +134,10 @@ impl Replicas {
 
     pub(super) fn refresh(&self, cell: &Cell) -> Result<()> {
         cell.change(|holding, change| holding.refresh(self).map(|made| *change = made)).map(drop)
+    }
+
+    pub(super) fn refresh_all(&self, uses: &[Arc<Declaration>]) -> Result<()> {
+        uses.iter().try_for_each(|declaration| self.refresh(&*self.declare(declaration)?))
     }
 
     /// A number that grows whenever one of these variables changes.

@@ -101,6 +101,11 @@ impl Swarm {
         digests.next().is_some_and(|first| digests.all(|digest| digest == first))
     }
 
+    /// How many parts the variable `id` has on a machine that runs.
+    pub fn parts(&self, machine: usize, id: &str) -> usize {
+        self.replicas(machine).cell(id).map_or(0, |cell| cell.index().len())
+    }
+
     /// Lets `span` pass.
     pub fn run_for(&mut self, span: Duration) {
         let end = self.clock.now() + span;

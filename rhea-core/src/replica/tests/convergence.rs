@@ -116,7 +116,7 @@ fn updates_of_a_replica_that_restarted_with_an_empty_disk_all_count() {
     assert_eq!([0, 1].map(|at| swarm.read(at, &counter)), [3, 10]);
     swarm.converge("counter");
     assert_eq!([0, 1].map(|at| swarm.read(at, &counter)), [13, 13]);
-    assert_eq!(swarm.replicas(1).cell("counter").unwrap().index().len(), 2);
+    assert_eq!(swarm.parts(1, "counter"), 2);
 }
 
 #[test]

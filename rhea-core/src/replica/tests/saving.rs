@@ -65,7 +65,7 @@ fn only_the_last_save_of_the_same_machine_hands_its_id_on() {
         swarm.replicas(machine).restore(&saved).unwrap();
         swarm.write(machine, &counter, 3);
         assert_eq!(swarm.read(machine, &counter), 13);
-        assert_eq!(swarm.replicas(machine).cell("counter").unwrap().index().len(), entries);
+        assert_eq!(swarm.parts(machine, "counter"), entries);
     }
 }
 

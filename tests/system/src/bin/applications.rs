@@ -5,6 +5,8 @@
 mod commanded;
 #[path = "../../../../examples/control_panel/main.rs"]
 mod control_panel;
+#[path = "../../../../examples/fleet_average/main.rs"]
+mod fleet_average;
 #[path = "../../../../examples/hospital_guide/main.rs"]
 mod hospital_guide;
 #[path = "../../../../examples/surveillance/main.rs"]
@@ -23,6 +25,7 @@ fn main() -> ExitCode {
     }
     match std::env::args().next().as_deref() {
         Some("control_panel") => control_panel::main(),
+        Some("fleet_average") => fleet_average::main(),
         Some("hospital_guide") => hospital_guide::main(),
         Some("watched") => rhea_system_tests::watched::main(),
         Some("surveillance") => surveillance::main(),

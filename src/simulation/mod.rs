@@ -38,6 +38,7 @@ pub use network::Conditions;
 use network::{Network, pair};
 use process::Process;
 pub use recorder::Recorder;
+use rhea_core::durable::MemoryStore;
 use rhea_core::strategy::Frame;
 use rhea_core::{Clock, Moment, VirtualClock};
 
@@ -60,6 +61,8 @@ pub struct Simulation {
     network: Network,
     /// Each machine's flow, and its present run unless it has crashed.
     machines: BTreeMap<String, (Flow, Option<Process>)>,
+    /// What each machine keeps in its `state_dir`.
+    disks: BTreeMap<String, Arc<MemoryStore>>,
     meddler: Option<Meddler>,
     busy_turns: usize,
 }
@@ -71,6 +74,7 @@ impl Simulation {
             clock: Arc::default(),
             network: Network::new(seed),
             machines: BTreeMap::new(),
+            disks: BTreeMap::new(),
             meddler: None,
             busy_turns: 0,
         }
@@ -78,7 +82,8 @@ impl Simulation {
 
     /// Starts `machine` with the program `flow`, as `--machine` would. Any former run crashes.
     pub fn start(&mut self, machine: &str, flow: &Flow) -> Result<(), RunError> {
-        let process = Process::start(machine, flow, &self.clock, self.network.rng.u64(..))?;
+        let disk = self.disks.entry(machine.to_owned()).or_default().clone();
+        let process = Process::start(machine, flow, &self.clock, disk, self.network.rng.u64(..))?;
         self.machines.insert(machine.to_owned(), (flow.clone(), Some(process)));
         Ok(())
     }
@@ -102,11 +107,22 @@ impl Simulation {
         self.slot(machine).1 = None;
     }
 
-    /// Starts `machine` again with the same program, and nothing else of its former run.
+    /// Starts `machine` again with the same program, and what it had committed to its `state_dir`.
     #[track_caller]
     pub fn restart(&mut self, machine: &str) -> Result<(), RunError> {
         let flow = self.slot(machine).0.clone();
         self.start(machine, &flow)
+    }
+
+    /// Empties the `state_dir` of `machine` for its next run. The simulation keeps it in memory.
+    pub fn wipe(&mut self, machine: &str) {
+        self.disks.remove(machine);
+    }
+
+    /// The `state_dir` of `machine`, once it has been started.
+    #[doc(hidden)]
+    pub fn disk(&self, machine: &str) -> Option<&MemoryStore> {
+        self.disks.get(machine).map(|disk| &**disk)
     }
 
     /// Sets the conditions of every path that has none of its own.

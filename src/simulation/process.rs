@@ -7,6 +7,7 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use rhea_core::cluster::Machine;
+use rhea_core::durable::{MemoryStore, Reach};
 use rhea_core::executor::Step;
 use rhea_core::share::Fragment;
 use rhea_core::strategy::Capacity;
@@ -18,6 +19,8 @@ use crate::{Flow, RunError};
 
 /// That of a modest broker.
 const CAPACITY: Capacity = Capacity::new(64 << 10, 256, 4 << 20);
+/// A commit takes three of these.
+const DISK_STEP: Duration = Duration::from_millis(1);
 
 pub(super) struct Process {
     pub machine: Machine,
@@ -26,6 +29,9 @@ pub(super) struct Process {
     boot: Duration,
     alarm: Arc<Alarm>,
     deadline: Option<Moment>,
+    disk: Arc<MemoryStore>,
+    /// When the disk takes its next step.
+    disk_due: Option<Moment>,
     fragments: Vec<(Fragment, Arc<Alarm>, Option<Moment>)>,
 }
 
@@ -72,18 +78,28 @@ impl Process {
         name: &str,
         flow: &Flow,
         world: &Arc<VirtualClock>,
+        disk: Arc<MemoryStore>,
         seed: u64,
     ) -> Result<Self, RunError> {
         let mut flow = flow.clone();
         flow.args.machine = Some(name.to_owned());
         let clock = Arc::new(BootClock { world: world.clone(), boot: world.now() });
         let job = Setup::new(&flow)?.into_job(clock).map_err(RunError::refused)?;
+        disk.crash();
+        let has_disk = job.config.machines.get(name).is_some_and(|it| it.state_dir.is_some());
+        let is_durable = !Reach::of(&job.graph, &job.config.links).is_empty();
+        let mut machine = Machine::new(job, name, NonZeroU64::MIN | seed, CAPACITY);
+        if has_disk && is_durable {
+            machine.keep_in(disk.clone());
+        }
         Ok(Self {
-            machine: Machine::new(job, name, NonZeroU64::MIN | seed, CAPACITY),
+            machine,
             name: name.to_owned(),
             boot: world.now().since(Moment::START),
             alarm: Alarm::rung(),
             deadline: None,
+            disk,
+            disk_due: None,
             fragments: Vec::new(),
         })
     }
@@ -97,6 +113,11 @@ impl Process {
     /// Gives the machine and each fragment one turn if it is due, and says whether any was.
     pub fn turn(&mut self, now: Duration, network: &mut Network) -> bool {
         let own_now = Moment::START + (now - self.boot);
+        // A turn of its own, so that a crash can come between any two steps.
+        if self.disk_due.take_if(|due| *due <= own_now).is_some() {
+            self.disk.step();
+            return true;
+        }
         let mut has_run = self.alarm.take(own_now, self.deadline);
         if has_run {
             let waker = Waker::from(self.alarm.clone());
@@ -119,13 +140,16 @@ impl Process {
             };
             step != Step::Done
         });
+        if self.disk.is_busy() {
+            self.disk_due.get_or_insert(own_now + DISK_STEP);
+        }
         has_run
     }
 
     /// When it next has something to do by itself, in the simulation's time.
     pub fn deadline(&self) -> Option<Duration> {
         let fragments = self.fragments.iter().filter_map(|(.., deadline)| *deadline);
-        let first = fragments.chain(self.deadline).min();
+        let first = fragments.chain(self.deadline).chain(self.disk_due).min();
         first.map(|at| self.boot.saturating_add(at.since(Moment::START)))
     }
 }

@@ -50,7 +50,7 @@ impl Sockets {
     }
 
     /// Removes what killed processes have left, whatever their configuration.
-    pub(super) fn sweep(&self) {
+    pub fn sweep(&self) {
         for name in self.names() {
             let pid = name.split('-').nth(1).and_then(|pid| Pid::from_raw(pid.parse().ok()?));
             let path = self.directory.join(name);

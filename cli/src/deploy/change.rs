@@ -11,8 +11,6 @@ use super::unit::Unit;
 use crate::project::Project;
 use crate::remote::{Entry, Facts, Fault, Remote};
 
-/// How `--check-state` exits when the stored state does not fit.
-const MISFIT: &str = "3";
 /// How much of its log a program that fails to start is shown with.
 const LAST_LINES: &str = "15";
 
@@ -103,10 +101,7 @@ impl<'a> Change<'a> {
         );
         Err(Fault::Failed(match code {
             "0" => return Ok(()),
-            MISFIT => format!(
-                "its stored state does not fit the program:\n{said}\n\
-                 help: this command takes --discard-state too"
-            ),
+            "2" => format!("the program refuses to start there:\n{said}"),
             "124" => format!("the program did not reach its flow within two minutes:\n{said}"),
             "126" | "127" => format!("the program cannot run there:\n{said}\n{help}"),
             _ if said.contains("GLIBC_") => {

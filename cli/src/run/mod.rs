@@ -52,10 +52,20 @@ impl Run {
             note("every address is replaced by one on loopback, and certificates are not used");
         }
         let sockets = Sockets::of(&project.file).ok();
+        sockets.iter().for_each(Sockets::sweep);
+        let coordinator = machines.iter().find(|name| **name == project.config.coordinator);
+        let with_dashboard = coordinator.or(machines.first()).cloned();
         let commands = machines.into_iter().map(|machine| {
             let (keys, mut command) = (project.installation(&machine), Command::new(&program));
-            command.args(&keys.args).args(args);
             command.envs(keys.env.iter().filter(|(name, _)| !name.starts_with("RHEA__")));
+            let mut args =
+                Vec::from_iter(keys.args.iter().map(OsString::from).chain(args.to_vec()));
+            // Its port can be bound once, and it shows every machine.
+            if with_dashboard.as_ref() != Some(&machine) {
+                args.retain(|arg| arg != "--ui" && !arg.as_encoded_bytes().starts_with(b"--ui="));
+                command.env_remove("RHEA_UI");
+            }
+            command.args(args);
             command.envs(version.iter().map(|version| (VERSION_VARIABLE, version)));
             // Without a file, the program's own default may have other machines.
             if project.file.exists() {

@@ -36,8 +36,10 @@ fn ask(site: &Site, arguments: &[&str]) -> Value {
 #[test]
 fn run_gives_each_machine_a_process_that_the_other_commands_reach() {
     let site = site(&free_address(), "");
-    let mut run = Process::start(&mut run(&site, "template", &[]));
+    let dashboard = free_address();
+    let mut run = Process::start(&mut run(&site, "template", &[&format!("--ui={dashboard}")]));
     run.wait_until("a mean", |run| !run.stdout().is_empty());
+    std::net::TcpStream::connect(&dashboard).unwrap();
 
     let status = ask(&site, &["status"]);
     assert_eq!(column(&status["processes"], "machine"), ["edge", "server"]);
@@ -47,7 +49,8 @@ fn run_gives_each_machine_a_process_that_the_other_commands_reach() {
     assert!(versions[0] == versions[1] && versions[0].as_str().unwrap().len() == 12, "{status}");
     eventually(|| ask(&site, &["net"]), |net| net["rtt_ms"]["edge"]["server"].as_f64() > Some(0.0));
 
-    let mut logs = Process::start(&mut rhea(&site, &["logs", "--follow", "--machine", "edge"]));
+    let mut logs = Process::start(&mut rhea(&site, &["logs", "-f", "--machine", "server"]));
+    logs.wait_for_stdout(&dashboard);
     assert_eq!(column(&ask(&site, &["stop"])["machines"], "outcome"), ["stopped", "stopped"]);
     let exit = run.wait();
     exit.assert(0, &["edge   | ", "server | ", "as `rhea stop` asks"]);

@@ -72,7 +72,7 @@ fn the_supervisor_passes_text_on_restarts_a_crash_and_bounds_the_log() {
 
     // A program that fails its check replaces nothing. One that fails later is reported.
     configure(&lab, &["--no-such-flag"]);
-    lab.rhea(&["deploy"]).assert(1, &["nothing was stopped", "exits with 2", "--no-such-flag"]);
+    lab.rhea(&["deploy"]).assert(1, &["nothing was stopped", "refuses to start", "--no-such-flag"]);
     assert_eq!((&process(&lab)["pid"], copied()), (&second["pid"], args.join(" ")));
     configure(&lab, &["--crash"]);
     let failed = lab.rhea(&["deploy"]);

@@ -10,28 +10,31 @@ use serde::{Deserialize, Serialize};
 use crate::measure::{compare, compare_equal};
 use crate::table::Table;
 
-const EVENTS: u64 = 50_000_000;
+pub const EVENTS: u64 = 50_000_000;
 const KEYS: u64 = 1_000;
 /// With an event each microsecond, a key has about a hundred in this time.
-const SLIDE: Duration = millis(100);
+pub const SLIDE: Duration = millis(100);
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Reading {
-    at: Timestamp,
-    sensor: u32,
-    value: f64,
+pub struct Reading {
+    pub at: Timestamp,
+    pub sensor: u32,
+    pub value: f64,
 }
 
-fn readings() -> impl Iterator<Item = Reading> + Clone {
-    (0..black_box(EVENTS)).map(|n| {
-        let noise = n.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let noise = (noise ^ (noise >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        Reading {
-            at: Timestamp::from_nanos(n as i64 * 1_000),
-            sensor: (((noise >> 32) * KEYS) >> 32) as u32,
-            value: f64::from(noise as u8),
-        }
-    })
+pub fn readings() -> impl Iterator<Item = Reading> + Clone {
+    (0..black_box(EVENTS)).map(reading)
+}
+
+#[inline]
+pub fn reading(n: u64) -> Reading {
+    let noise = n.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let noise = (noise ^ (noise >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    Reading {
+        at: Timestamp::from_nanos(n as i64 * 1_000),
+        sensor: (((noise >> 32) * KEYS) >> 32) as u32,
+        value: f64::from(noise as u8),
+    }
 }
 
 /// Depends on the order of the results too.

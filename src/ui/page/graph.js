@@ -100,17 +100,19 @@ export class Graph {
   #wire({ wire, points, label }) {
     const [d, [x, y]] = [pathOf(points), points[points.length - 1]];
     const text = label && svg("text", { x: label[0], y: label[1] - 4 });
+    const below = label && svg("text", { x: label[0], y: label[1] + 13 });
     const paths = [svg("path", { class: "reach", d }), svg("path", { class: "line", d })];
     const head = svg("path", { class: "head", d: `M${x} ${y}l-6 -3.5v7z` });
-    const group = this.#pickable(wire.key, wire.edge.name, ...paths, head, text);
+    const group = this.#pickable(wire.key, wire.edge.name, ...paths, head, text, below);
     this.#painters.push((looks) => {
-      const { mood, figure } = looks.wire(wire);
+      const { mood, figure, note } = looks.wire(wire);
       const isNear = [wire.key, wire.from, wire.to].includes(this.selected);
       group.setAttribute(
         "class",
         `wire ${label ? "link" : ""} ${mood} ${isNear ? "selected" : ""}`,
       );
       if (text) update(text, figure);
+      if (below) update(below, note);
     });
     return group;
   }

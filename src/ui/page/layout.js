@@ -10,6 +10,8 @@ import { layOutBox } from "./layers.js";
  * @typedef {{machine: string, x: number, y: number, width: number, height: number}} Box
  */
 
+/** Past this, nodes are drawn small, and the graph gets the whole page. */
+export const MANY_NODES = 30;
 /** The space between boxes. Across, it has room for a link's label. */
 const [GAP_X, GAP_Y] = [104, 18];
 
@@ -97,7 +99,7 @@ function arrange(nodes, wires, cell, wrap, stack) {
     );
     if (out === into) return { wire, points: out, label: undefined };
     const [[x0, y0], [x1]] = [out[out.length - 1], into[0]];
-    if (x1 > x0) return { wire, points: [...out, ...into], label: [x0 + GAP_X / 2 - 8, y0] };
+    if (x1 > x0) return { wire, points: [...out, ...into], label: [x0 + GAP_X / 2 - 14, y0] };
     below += 24;
     /** @type {Point[]} */
     const detour = [
@@ -113,7 +115,7 @@ function arrange(nodes, wires, cell, wrap, stack) {
  * @param {Named[]} nodes @param {Wire[]} wires @param {{width: number, height: number}} frame */
 export function layOut(nodes, wires, frame) {
   const cell =
-    nodes.length > 30
+    nodes.length > MANY_NODES
       ? { width: 124, height: 26, gapX: 20, gapY: 7 }
       : { width: 132, height: 48, gapX: 30, gapY: 16 };
   const choices = [1000, 12, 8, 6, 4].flatMap((wrap) =>

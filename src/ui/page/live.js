@@ -78,11 +78,12 @@ export class Live {
     if (link.state !== "up")
       return { mood: link.state === "down" ? "down" : "", figure: link.state };
     const { items, bytes } = this.traffic(link);
+    const note = link.dropped ? `${format.short(link.dropped)} dropped` : this.rtt(link);
     // Some items are always on their way. A backlog is more than a second's worth.
     if (link.backlog > Math.max(items, 10)) {
-      return { mood: "backlogged", figure: `${format.short(link.backlog)} waiting` };
+      return { mood: "backlogged", figure: `${format.short(link.backlog)} waiting`, note };
     }
-    return { mood, figure: `${format.size(bytes)}/s` };
+    return { mood, figure: `${format.size(bytes)}/s`, note };
   }
 
   /** @param {string} machine @returns {Look} */

@@ -6,6 +6,7 @@ import { Details } from "./details.js";
 import { byId, html, sentence, update } from "./dom.js";
 import { span } from "./format.js";
 import { Graph } from "./graph.js";
+import { MANY_NODES } from "./layout.js";
 import { Live } from "./live.js";
 import { PlanPage } from "./plan.js";
 import { showTables } from "./tables.js";
@@ -62,6 +63,8 @@ function show() {
   update(byId("stalls"), failure, ...(isSilent ? stalls : live.faults).map(stallRow));
   if (tab() === "live") {
     views.show(live);
+    byId("tab-live").classList.toggle("large", nodes.length > MANY_NODES);
+    byId("tab-live").classList.toggle("picked", graph.selected !== "");
     graph.show(nodes, edges, live);
     details.show(live);
   }

@@ -8,38 +8,39 @@ import { measure } from "./format.js";
  * @typedef {{unit: string, min: number, max: number, value: number | null}} Gauge
  */
 
-const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [320, 150, 44, 8, 130];
+const [HEIGHT, LEFT, TOP, BOTTOM] = [190, 44, 8, 170];
 
-/** Round values that span `least` to `most`. @param {number} least @param {number} most */
-function ticksOf(least, most) {
-  const rough = Math.max(most / 3 - least / 3, Math.abs(most) * 1e-9) || 1;
+/** Round values from `low` to `high`. @param {number} low @param {number} high */
+function ticksOf(low, high) {
+  const rough = high / 5 - low / 5;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-  const first = Math.floor(least / step);
-  const count = Math.max(2, Math.ceil(most / step) - first + 1);
-  return Array.from({ length: count }, (_, at) => (first + at) * step);
+  const ticks = Array.from({ length: 6 }, (_, at) => (Math.ceil(low / step) + at) * step + 0);
+  return ticks.filter((tick) => tick <= high);
 }
 
-/** @param {Plot} plot */
-export function drawPlot({ unit, lines }) {
+/** @param {Plot} plot @param {number} width */
+export function drawPlot({ unit, lines }, width) {
   const all = lines.flatMap(([, points]) => points);
   if (!all.length) return [];
   const column = (/** @type {number} */ at) => all.map((point) => point[at]);
   const [start, end] = [Math.min(...column(0)), Math.max(...column(0))];
-  const ticks = ticksOf(Math.min(...column(2)), Math.max(...column(3)));
-  const [low, high] = [ticks[0], ticks[ticks.length - 1]];
+  const [least, most] = [Math.min(...column(2)), Math.max(...column(3))];
+  const margin = Math.max(most / 20 - least / 20, Math.abs(most) / 1000) || 1;
+  const [low, high] = [least - margin, most + margin];
+  const ticks = ticksOf(low, high);
   const x = (/** @type {number} */ ms) =>
-    WIDTH - 2 - ((end - ms) / (end - start || 1)) * (WIDTH - 2 - LEFT);
+    width - 2 - ((end - ms) / (end - start || 1)) * (width - 2 - LEFT);
   const y = (/** @type {number} */ value) =>
     BOTTOM - ((value - low) / (high - low)) * (BOTTOM - TOP);
   const grid = ticks.flatMap((tick) => [
-    svg("path", { class: "grid", d: `M${LEFT} ${y(tick)}H${WIDTH}` }),
+    svg("path", { class: "grid", d: `M${LEFT} ${y(tick)}H${width}` }),
     svg("text", { class: "end", x: LEFT - 6, y: y(tick) + 3 }, measure(tick)),
   ]);
   const clock = (/** @type {number} */ ms) => new Date(ms).toLocaleTimeString("en-GB");
   const times = [
     svg("text", { x: LEFT, y: HEIGHT - 4 }, clock(start)),
-    svg("text", { class: "end", x: WIDTH, y: HEIGHT - 4 }, clock(end)),
+    svg("text", { class: "end", x: width, y: HEIGHT - 4 }, clock(end)),
   ];
   const paths = lines.map(([, points], at) => {
     const through = (/** @type {number} */ of) => points.map((it) => `${x(it[0])} ${y(it[of])}`);
@@ -57,7 +58,7 @@ export function drawPlot({ unit, lines }) {
   });
   const chart = svg(
     "svg",
-    { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}` },
+    { class: "plot", viewBox: `0 0 ${width} ${HEIGHT}` },
     ...grid,
     ...times,
     ...paths,

@@ -91,7 +91,7 @@ class Card {
       view.error = "the picture is damaged";
     }
     const draw = { ui_plot: drawPlot, ui_gauge: drawGauge, ui_tree: drawTree }[this.node.op];
-    const parts = draw?.(view) ?? [];
+    const parts = draw?.(view, this.#body.clientWidth) ?? [];
     const lack = !parts.length && html("p", "faint", view.error ?? "Nothing yet");
     const rest = view.left_out > 0 && html("small", "faint", `${count(view.left_out)} left out`);
     update(this.#body, ...parts, lack, rest);

@@ -63,6 +63,6 @@ fn hundred_nodes() -> Vec<Terminal> {
     vec![
         fleet.sink(ui::plot("Readings")),
         counts.name("count").for_each(drop).name("store").on("server"),
-        alarms.for_each(drop).name("siren").on("server"),
+        alarms.throttle(secs(1)).name("calm").for_each(drop).name("siren").on("server"),
     ]
 }

@@ -7,7 +7,7 @@ use rhea::prelude::*;
 use crate::measure::compare_equal;
 use crate::table::Table;
 
-const EVENTS: u64 = 50_000_000;
+pub const EVENTS: u64 = 50_000_000;
 
 /// Turns a counter into something as irregular as a sensor's noise.
 fn scramble(n: u64) -> u64 {
@@ -35,14 +35,18 @@ fn add(checksum: u64, value: f64) -> u64 {
     checksum.wrapping_add(value.to_bits())
 }
 
-fn with_rhea() -> u64 {
+pub fn checksum() -> Stream<u64> {
     let chain = Stream::from_iter(0..black_box(EVENTS))
         .map(scramble)
         .filter(is_valid)
         .map(calibrate)
         .filter(is_warm)
         .map(to_fahrenheit);
-    chain.fold(0, add).to_vec().expect("the chain cannot fail")[0]
+    chain.fold(0, add)
+}
+
+fn with_rhea() -> u64 {
+    checksum().to_vec().expect("the chain cannot fail")[0]
 }
 
 fn by_hand() -> u64 {

@@ -1,6 +1,7 @@
 //! Runs Rhea through its public API beside a peer doing the same work, and prints the ratios.
 
 mod chain;
+mod counters;
 mod data;
 mod footprint;
 mod frames;
@@ -26,6 +27,7 @@ type Benchmark = fn(&mut Table);
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("chain", chain::run),
+    ("counters", counters::run),
     ("memory", footprint::memory),
     ("idle", footprint::idle),
     ("fusion", passes::fusion),

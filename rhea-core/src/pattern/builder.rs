@@ -245,7 +245,9 @@ impl<E: Data, B: Bindings, L> Pattern<E, B, L> {
         program.fault = program.fault.take().or(aggregate.check().err());
         let place = program.trailing.len();
         program.trailing.push(Trailing::new(select, aggregate, span));
-        let reader: Reader<E, _> = Arc::new(move |view| Some(view.trails[place].value()));
+        let reader: Reader<E, _> = Arc::new(move |view| {
+            Some(view.trails[place].value().and_then(|value| value.downcast_ref()).cloned())
+        });
         Pattern::of(self.program, B::append(self.readers, reader))
     }
 

@@ -6,6 +6,7 @@ use super::bindings::{At, View};
 use super::program::{Contiguity, Program, only};
 use super::track::{Mark, Partial, Track};
 use super::trailing::Trail;
+use crate::state::State;
 use crate::{Data, Error, Result, Timestamp};
 
 pub(super) type Read<E, T> = Arc<dyn Fn(&View<'_, E>) -> Result<T> + Send + Sync>;
@@ -47,6 +48,9 @@ pub(super) struct Hits {
 pub(super) struct Matcher<E, O, P> {
     pub rules: Rules<E, O, P>,
     restless: u64,
+    trails: Vec<Trail<E>>,
+    /// The number of the next key to get trailing windows.
+    next_trail: u64,
     offspring: Offspring<O>,
     consumed: Vec<u32>,
     /// The results since the caller last took them.
@@ -139,7 +143,8 @@ impl<E: Data, O: Data, P> Matcher<E, O, P> {
         let (waiting, complete, consumed, matched, timed_out) = Default::default();
         let (restless, offspring) =
             (rules.program.restless_stages(), Offspring { waiting, complete });
-        Self { rules, restless, offspring, consumed, matched, timed_out }
+        let trails = rules.program.trailing.iter().map(|trailing| (trailing.open)()).collect();
+        Self { rules, restless, trails, next_trail: 0, offspring, consumed, matched, timed_out }
     }
 
     #[inline]
@@ -179,9 +184,9 @@ impl<E: Data, O: Data, P> Matcher<E, O, P> {
         if hits.stages & track.stages != 0 {
             self.offer(track, hits);
         }
-        let Self { rules, offspring, .. } = self;
+        let Self { rules, offspring, trails, .. } = self;
         if hits.starts {
-            offspring.fork(&rules.program, &Partial::new(now), hits, &track.events, &track.trails);
+            offspring.fork(&rules.program, &Partial::new(now), hits, &track.events, trails);
         }
         if offspring.waiting.is_empty() && offspring.complete.is_empty() {
             track.events.pop();
@@ -191,8 +196,8 @@ impl<E: Data, O: Data, P> Matcher<E, O, P> {
 
     /// Shows the track's last event to each of its partial matches.
     fn offer(&mut self, track: &mut Track<E, O>, hits: Hits) {
-        let (program, offspring) = (&self.rules.program, &mut self.offspring);
-        let Track { events, partials, trails, stages, .. } = track;
+        let Self { rules: Rules { program, .. }, offspring, trails, .. } = self;
+        let Track { events, partials, stages, .. } = track;
         let Some(At { value, time }) = events.last() else { return };
         *stages = 0;
         partials.retain(|partial| {
@@ -240,7 +245,7 @@ impl<E: Data, O: Data, P> Matcher<E, O, P> {
             expired.sort_unstable_by(Partial::rank);
             expired.dedup_by(|a, b| a.marks == b.marks);
             for partial in expired {
-                let view = partial.view(&track.events, &track.trails, now);
+                let view = partial.view(&track.events, &self.trails, now);
                 self.timed_out.push((time_out(&view)?, now));
             }
         }
@@ -249,19 +254,32 @@ impl<E: Data, O: Data, P> Matcher<E, O, P> {
 
     #[inline]
     fn advance_trails(
-        &self,
+        &mut self,
         track: &mut Track<E, O>,
         event: Option<&E>,
         now: Timestamp,
         max_held: usize,
     ) -> Result<()> {
-        let trailing = &self.rules.program.trailing;
-        if trailing.is_empty() {
+        if self.trails.is_empty() {
             return Ok(());
         }
-        track.trails.resize_with(trailing.len(), || Trail::Closed(None));
-        let mut trails = track.trails.iter_mut().zip(trailing);
-        trails.try_for_each(|(trail, trailing)| trail.advance(trailing, event, now, max_held))
+        let id = *track.trail.get_or_insert(self.next_trail);
+        self.next_trail = self.next_trail.max(id + 1);
+        self.trails.iter_mut().try_for_each(|trail| trail.advance(id, event, now, max_held))
+    }
+
+    /// Drops all that `track` holds.
+    pub fn clear(&mut self, track: &mut Track<E, O>) {
+        if let Some(id) = track.trail.take() {
+            self.trails.iter_mut().for_each(|trail| trail.forget(id));
+        }
+        track.partials.clear();
+        track.tidy();
+    }
+
+    pub fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("next_trail", &mut self.next_trail)?;
+        self.trails.iter_mut().enumerate().try_for_each(|(place, trail)| trail.state(place, state))
     }
 
     #[inline]
@@ -284,7 +302,7 @@ impl<E: Data, O: Data, P> Matcher<E, O, P> {
             Selection::First => complete.truncate(1),
             Selection::MostRecent => drop(complete.drain(..complete.len() - 1)),
             Selection::By(choose) => {
-                let views = complete.iter().map(|it| it.view(&track.events, &track.trails, now));
+                let views = complete.iter().map(|it| it.view(&track.events, &self.trails, now));
                 let chosen = choose(&views.collect::<Vec<_>>())?;
                 let mut offered: Vec<_> = complete.drain(..).map(Some).collect();
                 let count = offered.len();
@@ -311,7 +329,7 @@ impl<E: Data, O: Data, P> Matcher<E, O, P> {
                 consumed.extend(complete.marks.iter().map(|mark| mark.event));
                 consumed.sort_unstable();
             }
-            let output = (rules.emit)(&complete.view(&track.events, &track.trails, now))?;
+            let output = (rules.emit)(&complete.view(&track.events, &self.trails, now))?;
             if let Some(steps) = rules.program.last_after {
                 let shared = complete.prefix(steps);
                 for partial in track.partials.iter_mut().filter(|it| it.prefix(steps) == shared) {

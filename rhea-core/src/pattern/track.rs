@@ -90,7 +90,8 @@ pub(super) struct Track<E, O> {
     pub stages: u64,
     /// How many events were in use when the others were last swept out.
     kept: usize,
-    pub trails: Vec<Trail<E>>,
+    /// The number of its trailing windows, if it has any.
+    pub trail: Option<u64>,
     /// The time of the key's last event.
     pub heard: Timestamp,
     /// The time at which the agenda has it, which is no later than its next deadline.
@@ -99,14 +100,14 @@ pub(super) struct Track<E, O> {
 
 impl<E, O> Track<E, O> {
     pub fn new() -> Self {
-        let (events, partials, trails) = Default::default();
+        let (events, partials, trail) = Default::default();
         let (heard, armed) = (Timestamp::MIN, Timestamp::MAX);
-        Self { events, partials, stages: 0, kept: 0, trails, heard, armed }
+        Self { events, partials, stages: 0, kept: 0, trail, heard, armed }
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.partials.is_empty() && self.trails.is_empty()
+        self.partials.is_empty() && self.trail.is_none()
     }
 
     #[inline]

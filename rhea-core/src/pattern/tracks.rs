@@ -124,9 +124,7 @@ impl<K: Key, E: Data, O: Data, P> Tracks<K, E, O, P> {
             self.matcher.on_deadline(track, deadline, limits.max_held)?;
         }
         if self.retention.end(track) <= until {
-            track.partials.clear();
-            track.trails.clear();
-            track.tidy();
+            self.matcher.clear(track);
         }
         self.partials = self.partials - before + track.partials.len();
         track.armed = Timestamp::MAX;
@@ -160,6 +158,7 @@ impl<K: Key, E: Data, O: Data, P> Tracks<K, E, O, P> {
 
     pub fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.keyed("tracks", &mut self.tracks)?;
+        self.matcher.state(state)?;
         if !state.is_restoring() {
             return Ok(());
         }

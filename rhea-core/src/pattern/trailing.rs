@@ -1,27 +1,30 @@
-//! Aggregates over the recent events of a key.
+//! Aggregates over the recent events of each key.
 
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
 use crate::agg::Aggregate;
-use crate::codec::from_msgpack;
+use crate::state::{KeyedState, State};
 use crate::time::readable;
 use crate::window::Fifo;
 use crate::{Error, Result, Timestamp};
 
-type Open<E> = Arc<dyn Fn(Option<&[u8]>) -> Result<Box<dyn Recent<E>>> + Send + Sync>;
+/// The saved fields of each trailing aggregate that a tuple of bindings has room for.
+macro_rules! fields {
+    ($($place:literal)*) => {
+        [$((concat!("trailing ", $place), concat!("trailing ", $place, " entries"))),*]
+    };
+}
+
+const FIELDS: [(&str, &str); 11] = fields!(0 1 2 3 4 5 6 7 8 9 10);
 
 /// One `trailing` of a pattern.
 #[derive(Clone)]
 pub(super) struct Trailing<E> {
     pub span: Duration,
     pub description: String,
-    /// Makes a key's window, empty or from its saved form.
-    open: Open<E>,
+    pub open: Arc<dyn Fn() -> Trail<E> + Send + Sync>,
 }
 
 impl<E: 'static> Trailing<E> {
@@ -32,14 +35,10 @@ impl<E: 'static> Trailing<E> {
     ) -> Self {
         let description = format!("{} of the last {}", aggregate.describe(), readable(span));
         let rule = Arc::new(Rule { select: Box::new(select), aggregate, span });
-        let open: Open<E> = Arc::new(move |saved| {
-            let partials = saved.map(from_msgpack).transpose().map_err(|cause| {
-                Error::new(format!("a saved trailing aggregate does not fit this program: {cause}"))
-            })?;
-            let partials = partials.unwrap_or_default();
-            Ok(Box::new(Window { rule: rule.clone(), partials, value: None }))
-        });
-        Self { span, description, open }
+        let open = move || -> Trail<E> {
+            Box::new(Windows { rule: rule.clone(), partials: KeyedState::new(), value: None })
+        };
+        Self { span, description, open: Arc::new(open) }
     }
 }
 
@@ -51,33 +50,42 @@ struct Rule<E, X, A> {
     span: Duration,
 }
 
-struct Window<E, X, A: Aggregate<X>> {
+/// A pattern is built before the type of its keys is known, so windows go by a number that the
+/// key's track holds.
+struct Windows<E, X, A: Aggregate<X>> {
     rule: Arc<Rule<E, X, A>>,
-    partials: Fifo<Timestamp, A::Partial>,
+    partials: KeyedState<u64, Fifo<Timestamp, A::Partial>>,
     value: Option<A::Output>,
 }
 
-/// A [`Window`] of any types.
+pub(super) type Trail<E> = Box<dyn Recent<E>>;
+
+/// [`Windows`] of any types.
 pub(super) trait Recent<E>: Send {
-    fn advance(&mut self, event: Option<&E>, now: Timestamp, max_held: usize) -> Result<()>;
+    /// Moves the end of window `id` to `now`, and adds the event of that time, if there is one.
+    fn advance(&mut self, id: u64, event: Option<&E>, now: Timestamp, cap: usize) -> Result<()>;
+    /// The aggregate of the window that last advanced.
     fn value(&self) -> Option<&dyn Any>;
-    fn encode(&self) -> Result<Vec<u8>, rmp_serde::encode::Error>;
+    fn forget(&mut self, id: u64);
+    fn state(&mut self, place: usize, state: &mut State<'_>) -> Result<()>;
 }
 
-impl<E, X, A: Aggregate<X>> Recent<E> for Window<E, X, A> {
-    fn advance(&mut self, event: Option<&E>, now: Timestamp, max_held: usize) -> Result<()> {
+impl<E, X, A: Aggregate<X>> Recent<E> for Windows<E, X, A> {
+    fn advance(&mut self, id: u64, event: Option<&E>, now: Timestamp, cap: usize) -> Result<()> {
         let Rule { select, aggregate, span } = &*self.rule;
         let merge = |partial: &mut _, later: &_| aggregate.merge(partial, later);
-        while self.partials.oldest().is_some_and(|oldest| oldest + *span <= now) {
-            self.partials.pop(merge);
+        // The number of tracks is capped already.
+        let partials = self.partials.entry(&id, usize::MAX, Fifo::default)?;
+        while partials.oldest().is_some_and(|oldest| oldest + *span <= now) {
+            partials.pop(merge);
         }
         if let Some(item) = event.and_then(select) {
-            if self.partials.len() >= max_held {
-                return Err(Error::cap("the events in a trailing window", "max_held", max_held));
+            if partials.len() >= cap {
+                return Err(Error::cap("the events in a trailing window", "max_held", cap));
             }
-            self.partials.push(now, aggregate.start(&item, now), merge);
+            partials.push(now, aggregate.start(&item, now), merge);
         }
-        self.value = self.partials.total(merge).map(|total| aggregate.finish(total)).transpose()?;
+        self.value = partials.total(merge).map(|total| aggregate.finish(total)).transpose()?;
         Ok(())
     }
 
@@ -85,57 +93,13 @@ impl<E, X, A: Aggregate<X>> Recent<E> for Window<E, X, A> {
         self.value.as_ref().map(|value| value as _)
     }
 
-    fn encode(&self) -> Result<Vec<u8>, rmp_serde::encode::Error> {
-        rmp_serde::to_vec_named(&self.partials)
-    }
-}
-
-/// One key's window. Its types are known only to its [`Trailing`], so it is restored as bytes, and
-/// decoded when it next advances.
-pub(super) enum Trail<E> {
-    Closed(Option<Bytes>),
-    Open(Box<dyn Recent<E>>),
-}
-
-impl<E> Trail<E> {
-    /// Moves the window's end to `now`, and adds the event of that time, if there is one.
-    pub fn advance(
-        &mut self,
-        trailing: &Trailing<E>,
-        event: Option<&E>,
-        now: Timestamp,
-        max_held: usize,
-    ) -> Result<()> {
-        match self {
-            Self::Open(window) => window.advance(event, now, max_held),
-            Self::Closed(saved) => {
-                *self = Self::Open((trailing.open)(saved.as_deref())?);
-                self.advance(trailing, event, now, max_held)
-            }
-        }
+    fn forget(&mut self, id: u64) {
+        self.partials.remove(&id);
     }
 
-    /// The aggregate as of the last advance.
-    pub fn value<T: Clone + 'static>(&self) -> Option<T> {
-        let Self::Open(window) = self else { return None };
-        window.value()?.downcast_ref().cloned()
-    }
-}
-
-impl<E> Serialize for Trail<E> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Closed(saved) => saved.serialize(serializer),
-            Self::Open(window) => {
-                let saved = window.encode().map_err(serde::ser::Error::custom)?;
-                Some(Bytes::from(saved)).serialize(serializer)
-            }
-        }
-    }
-}
-
-impl<'de, E> Deserialize<'de> for Trail<E> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Option::deserialize(deserializer).map(Self::Closed)
+    fn state(&mut self, place: usize, state: &mut State<'_>) -> Result<()> {
+        let (windows, entries) = FIELDS[place];
+        state.keyed(windows, &mut self.partials)?;
+        state.queues(entries, &mut self.partials, |partials| Some(&mut partials.entries))
     }
 }

@@ -1,10 +1,10 @@
 //! The events that wait for time to pass them, so that a pattern takes them in order.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 use super::bindings::At;
 use crate::config::Limits;
-use crate::state::{Backlog, KeyedState, State, Timeline};
+use crate::state::{Backlog, KeyedState, Queue, State, Timeline};
 use crate::{Data, Error, Key, Result, Timestamp};
 
 pub(super) struct Waiting<K, E> {
@@ -12,7 +12,7 @@ pub(super) struct Waiting<K, E> {
     in_order: Backlog<(K, E)>,
     stragglers: Timeline<(K, E)>,
     /// Where each key has its own.
-    by_key: KeyedState<K, VecDeque<At<E>>>,
+    by_key: KeyedState<K, Queue<At<E>>>,
     len: usize,
 }
 
@@ -62,8 +62,9 @@ impl<K: Key, E: Data> Waiting<K, E> {
 
     pub fn push_for(&mut self, key: &K, event: At<E>, limits: &Limits) -> Result<()> {
         self.count_one(limits)?;
-        let events = self.by_key.entry(key, limits.max_keys, VecDeque::new)?;
-        events.insert(events.partition_point(|other| other.time <= event.time), event);
+        let events = self.by_key.entry(key, limits.max_keys, Queue::default)?;
+        let place = events.partition_point(|other| other.time <= event.time);
+        events.change_from(place).insert(place, event);
         Ok(())
     }
 
@@ -85,7 +86,8 @@ impl<K: Key, E: Data> Waiting<K, E> {
     pub fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.backlog("in_order", &mut self.in_order)?;
         self.stragglers.state("stragglers", state)?;
-        state.keyed("by_key", &mut self.by_key)?;
+        state.keyed("waiting_keys", &mut self.by_key)?;
+        state.queues("waiting", &mut self.by_key, |events| Some(events))?;
         if state.is_restoring() {
             let by_key: usize = self.by_key.unordered().map(|(_, events)| events.len()).sum();
             self.len = self.in_order.len() + self.stragglers.len() + by_key;

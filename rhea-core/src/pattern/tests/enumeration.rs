@@ -117,7 +117,9 @@ impl Search<'_> {
             for (step, letters) in steps.clone().zip(&own.steps) {
                 let mut longer = taken.clone();
                 longer[step].push(place);
-                let pair = longer[0].first().zip(longer[steps.end - 1].last());
+                // A guard waits for all the steps of an `and`.
+                let is_bound = longer[steps.clone()].iter().all(|own| !own.is_empty());
+                let pair = longer[0].first().zip(longer[steps.end - 1].last()).filter(|_| is_bound);
                 let falls =
                     pair.is_some_and(|(a, b)| self.events[*b].value < self.events[*a].value);
                 let is_free = steps.len() == 1 || taken[step].is_empty();

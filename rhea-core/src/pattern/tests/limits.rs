@@ -106,7 +106,7 @@ fn s20_keys_that_are_never_seen_again_leave_nothing_behind() {
         assert!(harness.recording().items.is_empty());
         let mut saved = BTreeMap::new();
         harness.save(&mut saved).unwrap();
-        assert!(rmp_serde::to_vec(&saved["pattern"]).unwrap().len() < 100);
+        assert!(rmp_serde::to_vec(&saved["pattern"]).unwrap().len() < 200);
     }
 }
 
@@ -155,8 +155,10 @@ fn a_save_costs_the_keys_that_changed_and_not_the_length_of_the_stream() {
         changes
     };
     (0..1000).for_each(|key| feed(&mut tracks, key, ('a', 0)));
-    assert_eq!(save(&mut tracks).len(), 1000);
+    assert_eq!(save(&mut tracks).len(), 1001);
     (0..5000).for_each(|time| feed(&mut tracks, 7, ('b', time)));
-    let [(_, Some(track))] = &save(&mut tracks)[..] else { panic!("more than one key changed") };
+    let [(_, Some(track)), _next_trail] = &save(&mut tracks)[..] else {
+        panic!("more than one key changed")
+    };
     assert!(track.len() < 1000);
 }

@@ -94,6 +94,7 @@ fn last_and_trailing_windows_survive_a_restore_anywhere() {
     let text = "a--babbba-b--ba";
     let all: Vec<Event> = text.chars().zip(0..).filter(|event| event.0 != '-').collect();
     for build in [chained, counted] {
+        crate::state::check_savable(&build(events("")).port().node()).unwrap();
         for cut in 0..=all.len() {
             let script = Script::new(all[..cut].iter().map(|event| (secs(1), *event)));
             let (mut before, mut saved) =

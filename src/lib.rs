@@ -59,6 +59,7 @@ pub mod prelude {
     #[cfg(feature = "mqtt")]
     pub use crate::mqtt;
     pub use crate::ops::Sink as _;
+    pub use crate::pattern::{Cut, JoinPattern, Pattern};
     pub use crate::{Delivery, Flow, Leave as _, Stream, Timestamp, hours, millis, minutes, secs};
     pub use crate::{Gathered, Keyed, MachineName, Window, Windowed, Within, agg};
 }
@@ -78,6 +79,10 @@ struct FleetsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/time.md")]
 struct TimePage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/patterns.md")]
+struct PatternsPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tutorial.md")]

@@ -2,13 +2,11 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Scanner;
-import org.apache.flink.api.common.JobExecutionResult;
-import org.apache.flink.api.common.accumulators.LongCounter;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.api.common.eventtime.Watermark;
 import org.apache.flink.api.common.eventtime.WatermarkGenerator;
 import org.apache.flink.api.common.eventtime.WatermarkOutput;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
-import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.cep.CEP;
 import org.apache.flink.cep.functions.PatternProcessFunction;
 import org.apache.flink.cep.pattern.Pattern;
@@ -29,6 +27,8 @@ public final class PatternPeer {
     private static final long KEYS = 1_000;
     private static final long EVENTS_A_MILLISECOND = 10;
     private static final long EVENTS_A_WATERMARK = 1_024;
+    private static final AtomicLong COUNT = new AtomicLong();
+    private static final AtomicLong CHECKSUM = new AtomicLong();
 
     private PatternPeer() {}
 
@@ -68,17 +68,9 @@ public final class PatternPeer {
         public void onPeriodicEmit(WatermarkOutput output) {}
     }
 
-    /** Sums the matches up in accumulators, which cost the job next to nothing. */
+    /** Sums the matches up in place, since the job runs in this JVM. */
     private static final class Tally extends PatternProcessFunction<Event, Long> {
         private static final long serialVersionUID = 1;
-        private final LongCounter count = new LongCounter();
-        private final LongCounter checksum = new LongCounter();
-
-        @Override
-        public void open(OpenContext context) {
-            getRuntimeContext().addAccumulator("count", count);
-            getRuntimeContext().addAccumulator("checksum", checksum);
-        }
 
         @Override
         public void processMatch(Map<String, List<Event>> match, Context context, Collector<Long> out) {
@@ -86,8 +78,8 @@ public final class PatternPeer {
             for (String step : List.of("a", "b", "c")) {
                 hash = Long.rotateLeft((hash ^ match.get(step).get(0).id) * 0x9e3779b97f4a7c15L, 31);
             }
-            count.add(1);
-            checksum.add(hash);
+            COUNT.incrementAndGet();
+            CHECKSUM.addAndGet(hash);
         }
     }
 
@@ -95,7 +87,7 @@ public final class PatternPeer {
         return SimpleCondition.of(event -> event.kind == kind);
     }
 
-    private static JobExecutionResult run(long count) throws Exception {
+    private static void run(long count) throws Exception {
         Configuration settings = new Configuration();
         for (String key : List.of("rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host",
                 "rest.address", "jobmanager.rpc.address", "taskmanager.host")) {
@@ -114,7 +106,7 @@ public final class PatternPeer {
                 .followedBy("c").where(kind(2))
                 .within(Duration.ofSeconds(1));
         CEP.pattern(events, pattern).inEventTime().process(new Tally()).sinkTo(new DiscardingSink<>());
-        return flink.execute();
+        flink.execute();
     }
 
     private static long cpuNanos() {
@@ -126,10 +118,10 @@ public final class PatternPeer {
             while (lines.hasNextLong()) {
                 long events = lines.nextLong();
                 long before = cpuNanos();
-                JobExecutionResult result = run(events);
+                run(events);
                 long cpu = cpuNanos() - before;
-                Long count = result.getAccumulatorResult("count");
-                Long checksum = result.getAccumulatorResult("checksum");
+                long count = COUNT.getAndSet(0);
+                long checksum = CHECKSUM.getAndSet(0);
                 System.out.println(cpu + " " + count + " " + Long.toUnsignedString(checksum));
             }
         }

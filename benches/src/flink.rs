@@ -42,7 +42,14 @@ impl Flink {
         }
         let class_path = format!("{jars}/*:.");
         let mut javac = Command::new("javac");
-        javac.args(["-Xlint:all,-path,-classfile,-processing", "-Werror", "-cp", &class_path, "-d", "."]);
+        javac.args([
+            "-Xlint:all,-path,-classfile,-processing",
+            "-Werror",
+            "-cp",
+            &class_path,
+            "-d",
+            ".",
+        ]);
         run(javac.arg(benches.join("flink/PatternPeer.java")).current_dir(&place))?;
         let mut jvm = Command::new("java")
             .args(["-Xmx512m", "-cp", &class_path, "PatternPeer"])

@@ -37,7 +37,7 @@ fn numbered(id: u64) -> Event {
 fn matches(events: &Stream<Event>, within: Duration) -> (u64, u64) {
     let kind = |kind| move |event: &Event| (event.kind == kind).then_some(event.id);
     let pattern = Pattern::first(kind(0)).then(kind(1)).next().then(kind(2)).next().within(within);
-    let mix = |hash: u64, id| (hash ^ id).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(31);
+    let mix = |hash: u64, id: u64| (hash ^ id).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(31);
     let time = |event: &Event| Timestamp::from_millis((event.id / EVENTS_A_MILLISECOND) as i64);
     let found = events.event_time(time, Duration::ZERO).key_by(|event| event.key).pattern(pattern);
     let hashes = found.emit(move |(a, b, c)| [*a, *b, *c].into_iter().fold(0, mix)).values();
@@ -76,7 +76,13 @@ fn row(table: &mut Table, work: &str, beside: &str, rounds: &[(f64, f64)], ratio
     let [own, other] = [|round: &(f64, f64)| round.0, |round: &(f64, f64)| round.1]
         .map(|side| Spread::of(rounds.iter().map(side)).median());
     let ratios = Spread::of(rounds.iter().map(|&(own, other)| (ratio.of)(own, other)));
-    table.row(work, format!("{own:.0} ns"), format!("{beside}: {other:.0} ns"), ratios, ratio.target);
+    table.row(
+        work,
+        format!("{own:.0} ns"),
+        format!("{beside}: {other:.0} ns"),
+        ratios,
+        ratio.target,
+    );
 }
 
 struct Ratio {

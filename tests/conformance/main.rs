@@ -4,6 +4,7 @@
 //! Without the variable it runs those in `../shared/conformance`.
 
 mod functions;
+mod pattern;
 mod stream;
 mod window;
 
@@ -69,7 +70,7 @@ fn files() -> Vec<PathBuf> {
         eprintln!("skipped: {} is missing", shared.display());
         return Vec::new();
     }
-    ["streams.jsonl", "windows.jsonl"].map(|name| shared.join(name)).into()
+    ["streams.jsonl", "windows.jsonl", "patterns.jsonl"].map(|name| shared.join(name)).into()
 }
 
 fn check(line: &str) -> Outcome {
@@ -84,6 +85,7 @@ fn check(line: &str) -> Outcome {
         "stream" => check_with(case, stream::check),
         "window" => check_with(case, window::check_window),
         "join" => check_with(case, window::check_join),
+        "pattern" => check_with(case, pattern::check),
         _ => Err(format!("the kind `{kind}` is not supported")),
     };
     outcome.map_err(|failure| format!("{id}: {failure}"))

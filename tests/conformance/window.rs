@@ -37,9 +37,9 @@ pub struct JoinCase {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Expect<R> {
-    rows: Vec<R>,
-    late: Vec<u64>,
+pub struct Expect<R> {
+    pub rows: Vec<R>,
+    pub late: Vec<u64>,
 }
 
 /// A time, a key, a value and an input.
@@ -175,7 +175,7 @@ fn inputs(
 }
 
 /// Runs to completion, checks the late events, and returns the rows.
-fn run<R: Data>(
+pub fn run<R: Data>(
     rows: &Stream<R>,
     late: &Stream<u64>,
     expected_late: &[u64],

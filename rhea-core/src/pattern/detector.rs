@@ -239,6 +239,12 @@ impl<K: Key, E: Data, O: Data, P: Data, S: Shape<K>> Detector<K, E, O, P, S> {
         Ok(())
     }
 
+    fn close_keys(&mut self) {
+        let mut keys = self.tracks.keys();
+        keys.append(&mut self.waiting.keys());
+        self.closing = keys.into_iter().rev().collect();
+    }
+
     /// The time of the first thing that could give a result with no further input.
     fn earliest_pending(&self) -> Option<Timestamp> {
         let deadline = self.tracks.next_due().filter(|_| self.emits_on_time);
@@ -290,11 +296,7 @@ impl<K: Key, E: Data, O: Data, P: Data, S: Shape<K>> RawOperator for Detector<K,
         match (end, self.timing.key_lateness) {
             (Err(error), _) => self.failure = Some(error),
             (Ok(()), None) => self.time = Timestamp::MAX,
-            (Ok(()), Some(_)) => {
-                let mut keys = self.tracks.keys();
-                keys.append(&mut self.waiting.keys());
-                self.closing = keys.into_iter().rev().collect();
-            }
+            (Ok(()), Some(_)) => self.close_keys(),
         }
         self.poll(cx)
     }
@@ -323,7 +325,14 @@ impl<K: Key, E: Data, O: Data, P: Data, S: Shape<K>> RawOperator for Detector<K,
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         state.value("time", &mut self.time)?;
+        state.value("failure", &mut self.failure)?;
         self.waiting.state(state)?;
-        self.tracks.state(state)
+        self.tracks.state(state)?;
+        let mut is_closing = !self.closing.is_empty();
+        state.value("closing", &mut is_closing)?;
+        if state.is_restoring() && is_closing {
+            self.close_keys();
+        }
+        Ok(())
     }
 }

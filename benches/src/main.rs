@@ -3,10 +3,12 @@
 mod chain;
 mod counters;
 mod data;
+mod flink;
 mod footprint;
 mod frames;
 mod measure;
 mod passes;
+mod patterns;
 mod placement;
 mod relay;
 #[path = "../../examples/sensors/statistics.rs"]
@@ -35,6 +37,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("placement", placement::run),
     ("vivaldi", vivaldi::run),
     ("windows", windows::run),
+    ("patterns", patterns::flat),
+    ("flink", patterns::beside_flink),
     ("zenoh", transport::zenoh),
     ("quic", transport::quic),
     ("mqtt", transport::mqtt),

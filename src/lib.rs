@@ -77,6 +77,10 @@ struct DashboardPage;
 struct FleetsPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/scale-out.md")]
+struct ScaleOutPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/time.md")]
 struct TimePage;
 

@@ -142,6 +142,16 @@ impl Release {
                 let blob = Blob::of_file(&here, "run `rhea certs`")?;
                 self.files.insert(there.to_string_lossy().into(), blob);
             }
+            // Zenoh admits a machine that rhea.toml does not list by its certificate.
+            let is_needed = |name: &String| {
+                config.strategies.distribution == "zenoh" && !config.machines.contains_key(name)
+            };
+            for name in CertDir(certs).machines().into_iter().filter(is_needed) {
+                let [here, there] =
+                    [certs, Path::new("certs")].map(|it| CertDir(it).machine(&name).certificate);
+                let blob = Blob::of_file(&here, "run `rhea certs`")?;
+                self.files.insert(there.to_string_lossy().into(), blob);
+            }
             variables.push(("RHEA__SECURITY__CERTS", "certs"));
         }
         for (file, variable, there) in [
@@ -201,4 +211,33 @@ fn gather(root: &Path, path: &Path, found: &mut BTreeMap<String, Blob>) -> Resul
     }
     found.insert(name.into(), Blob::of_file(&here, HELP)?);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rhea::config::deployment::Deployment;
+
+    use super::*;
+
+    #[test]
+    fn a_machine_gets_its_own_key_and_the_certificates_that_zenoh_admits_by() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(dir.path().join("tls/machines")).unwrap();
+        for name in ["ca", "machines/a", "machines/b", "machines/guest"] {
+            for kind in ["pem", "key"] {
+                std::fs::write(dir.path().join(format!("tls/{name}.{kind}")), name).unwrap();
+            }
+        }
+        let file = dir.path().join("rhea.toml");
+        let text = "coordinator = 'a'\nmachines = { a = {}, b = {} }\ndeploy.name = 'plant'\n\
+                    security.certs = 'tls'\nstrategies.distribution = 'zenoh'";
+        std::fs::write(&file, text).unwrap();
+        let (config, deployment) = (rhea::config::load(Some(&file)), Deployment::load(&file));
+        let project = Project { file, config: config.unwrap(), deployment: deployment.unwrap() };
+
+        let release = Release::new(&project, "a", Blob::of_text(String::new()), "1").unwrap();
+        let certs = release.files.keys().filter_map(|path| path.strip_prefix("certs/"));
+        let expected = ["ca.pem", "machines/a.key", "machines/a.pem", "machines/guest.pem"];
+        assert_eq!(Vec::from_iter(certs), expected);
+    }
 }

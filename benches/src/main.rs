@@ -6,6 +6,7 @@ mod data;
 mod flink;
 mod footprint;
 mod frames;
+mod gossip;
 mod measure;
 mod passes;
 mod patterns;
@@ -44,6 +45,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("mqtt", transport::mqtt),
     ("relay", relay::run),
     ("frames", frames::run),
+    ("gossip", gossip::run),
 ];
 
 /// Runs Rhea beside its peers. Build with --release, and keep the machine otherwise idle.

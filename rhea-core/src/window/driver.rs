@@ -43,12 +43,23 @@ pub(super) struct Driver<W> {
     ended: bool,
     /// An error that waits behind the windows that were due before it.
     failure: Option<Error>,
+    /// Whether it is handing on its last partials after a stop.
+    is_stopping: bool,
 }
 
 impl<W: Assigner> Driver<W> {
     pub fn new(windows: W, lateness: Option<Duration>) -> Self {
         let (time, greatest) = (Timestamp::MIN, Timestamp::MIN);
-        Self { windows, lateness, time, greatest, flushing: false, ended: false, failure: None }
+        Self {
+            windows,
+            lateness,
+            time,
+            greatest,
+            flushing: false,
+            ended: false,
+            failure: None,
+            is_stopping: false,
+        }
     }
 }
 
@@ -94,7 +105,21 @@ impl<W: Assigner> RawOperator for Driver<W> {
             return Ok(());
         }
         self.flushing = false;
+        if self.is_stopping {
+            cx.complete();
+        }
         self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Partials stand for items that were emitted, which a stop delivers.
+    fn on_stop(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if !self.windows.is_partial() {
+            cx.count_dropped(self.windows.held());
+            return Ok(());
+        }
+        (self.flushing, self.is_stopping) = (true, true);
+        cx.keep_open();
+        self.poll(cx)
     }
 
     fn held(&self) -> usize {

@@ -1,6 +1,6 @@
 //! What the keeper of a session is to do, and when.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::presence::Roster;
@@ -26,6 +26,8 @@ pub(super) enum Step {
 #[derive(Default)]
 pub(super) struct Agenda {
     pub roster: Roster,
+    /// Machines that came since the last announcement, and may have missed those before.
+    strangers: HashSet<String>,
     announce_soon: Option<Instant>,
     announce_again: Option<Instant>,
     tell_connected: Option<Instant>,
@@ -52,14 +54,36 @@ impl Agenda {
 
     pub fn came_or_went(&mut self, machine: &str, patience: Duration) {
         let (now, present) = (Instant::now(), self.roster.has(machine));
-        self.announce_soon.get_or_insert(now + ROUTES_READY);
-        self.announce_again = Some(now + ROUTES_SURELY_READY);
+        self.announce(now);
         if present {
             self.tell_connected.get_or_insert(now + ROUTES_READY);
         }
         if let Some(absence) = self.dialled.get_mut(machine) {
             *absence = Absence { probe: (!present).then_some(now + patience), fresh_starts: 0 };
         }
+    }
+
+    /// The same for a machine that does not matter here until something is sent to it.
+    pub fn stranger_came_or_went(&mut self, machine: &str) {
+        match self.roster.has(machine) {
+            true => self.strangers.insert(machine.to_owned()),
+            false => self.strangers.remove(machine),
+        };
+    }
+
+    /// Notes a frame for `machine`, and returns whether that has changed the agenda.
+    pub fn calls(&mut self, machine: &str) -> bool {
+        let is_stranger = self.strangers.contains(machine);
+        if is_stranger {
+            self.announce(Instant::now());
+        }
+        is_stranger
+    }
+
+    fn announce(&mut self, now: Instant) {
+        self.strangers.clear();
+        self.announce_soon.get_or_insert(now + ROUTES_READY);
+        self.announce_again = Some(now + ROUTES_SURELY_READY);
     }
 
     /// When Zenoh 1.10 times out in the middle of opening a link, it keeps that link alive but
@@ -100,6 +124,18 @@ impl Agenda {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn strangers_cost_one_announcement_and_only_when_one_is_called() {
+        let mut agenda = Agenda::default();
+        for machine in ["a", "b"] {
+            agenda.roster.update(machine, "0", true);
+            agenda.stranger_came_or_went(machine);
+        }
+        assert!(!agenda.calls("hub") && matches!(agenda.next(), Step::Wait(None)));
+        assert_eq!(["a", "b"].map(|machine| agenda.calls(machine)), [true, false]);
+        assert!(agenda.announce_soon.is_some());
+    }
 
     #[test]
     fn one_absence_is_worth_only_a_few_new_sessions() {

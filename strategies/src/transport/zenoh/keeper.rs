@@ -16,14 +16,18 @@ use zenoh::pubsub::Subscriber;
 use zenoh::sample::{Sample, SampleKind};
 use zenoh::{Session, Wait};
 
+use super::access::Access;
 use super::agenda::{Agenda, ROUTES_READY, Step};
 use super::outbox::Outbox;
-use super::presence::Announcement;
+use super::presence::{Announcement, Callers};
 use super::{Keys, probe};
 use crate::transport::names::{escape, unescape};
 use crate::transport::problems::Problems;
 use crate::transport::topology::Topology;
 use crate::transport::{LINGER, MAX_PEERS, lock};
+
+/// How often a machine that listens looks for the certificates of machines that may join.
+const CERTIFICATES_EVERY: Duration = Duration::from_secs(2);
 
 /// What the connection, its keeper and Zenoh's callbacks share.
 pub(super) struct Shared {
@@ -63,6 +67,11 @@ impl Shared {
         outboxes.get(to).cloned()
     }
 
+    /// Notes a frame for `to`, and returns whether the keeper is to be unparked.
+    pub fn calls(&self, to: &str) -> bool {
+        lock(&self.agenda).calls(to)
+    }
+
     /// Asks the keeper to close the session, once it is unparked.
     pub fn request_close(&self) {
         self.closing.store(true, Ordering::Release);
@@ -83,6 +92,8 @@ struct Live {
 pub(super) struct Keeper {
     pub shared: Arc<Shared>,
     pub router: Router,
+    pub access: Option<Access>,
+    pub callers: Arc<Callers>,
     pub topology: Topology,
     pub tls: Option<Arc<ClientConfig>>,
 }
@@ -149,8 +160,9 @@ impl Keeper {
     }
 
     fn declare(&self) -> zenoh::Result<Live> {
-        let session = self.router.open()?;
         let keys = &self.shared.keys;
+        let access_control = self.access.as_ref().map(|access| access.rules(keys, &self.topology));
+        let session = Router { access_control, ..self.router.clone() }.open()?;
 
         let shared = self.shared.clone();
         let on_frame = move |sample: Sample| {
@@ -163,12 +175,16 @@ impl Keeper {
 
         let (shared, keeper) = (self.shared.clone(), thread::current());
         let (me, patience) = (self.topology.me.clone(), self.router.patience);
+        let callers = self.callers.clone();
         let on_token = move |sample: Sample| {
             let mut levels = sample.key_expr().as_str().rsplit('/');
             let (token, machine) = (levels.next(), levels.next().and_then(unescape));
             let Some((token, machine)) = token.zip(machine) else { return };
             let (mut agenda, held) = (lock(&shared.agenda), sample.kind() == SampleKind::Put);
             if machine != me && agenda.roster.update(&machine, token, held) {
+                if !callers.contains(&machine) {
+                    return agenda.stranger_came_or_went(&machine);
+                }
                 agenda.came_or_went(&machine, patience);
                 keeper.unpark();
             }
@@ -196,7 +212,16 @@ impl Keeper {
 
     /// Returns when the session is to be closed.
     fn follow_agenda(&self, live: &mut Live) {
+        let watched = self.access.as_ref().filter(|_| self.topology.listen().is_some());
+        let mut next_look = watched.map(|_| Instant::now() + CERTIFICATES_EVERY);
         while !self.shared.is_closing() {
+            if let Some(at) = next_look.as_mut().filter(|at| **at <= Instant::now()) {
+                *at = Instant::now() + CERTIFICATES_EVERY;
+                if watched.is_some_and(Access::has_newcomer) {
+                    tracing::info!("reconnecting, to let in a machine with a new certificate");
+                    return;
+                }
+            }
             // Not locked for longer: Zenoh runs this machine's callbacks from inside a declaration.
             let step = lock(&self.shared.agenda).next();
             match step {
@@ -208,10 +233,10 @@ impl Keeper {
                 Step::TellConnected => self.shared.inbox.connected(),
                 Step::Probe(machine) => self.start_probe(machine),
                 Step::StartAfresh => return,
-                Step::Wait(Some(until)) => {
-                    thread::park_timeout(until.saturating_duration_since(Instant::now()));
-                }
-                Step::Wait(None) => thread::park(),
+                Step::Wait(until) => match until.into_iter().chain(next_look).min() {
+                    Some(at) => thread::park_timeout(at.saturating_duration_since(Instant::now())),
+                    None => thread::park(),
+                },
             }
         }
     }

@@ -23,7 +23,9 @@ use super::security::CertDir;
 use super::security::credentials::Credentials;
 use super::topology::Topology;
 use super::{LINGER, lock, patience};
+use access::Access;
 use keeper::{Keeper, Shared};
+use presence::Callers;
 
 /// A frame fits one of Zenoh's batches, which are 48 KiB at their smallest, and so arrives in one
 /// piece that needs no copy.
@@ -44,10 +46,13 @@ impl Transport for Zenoh {
         let topology = Topology::new(identity)?;
         let credentials = Credentials::load(identity, topology.listen())?;
         let keys = Keys::new(identity);
-        let router = router(identity, &topology, &keys)?;
+        let router = router(identity, &topology)?;
         let tls = credentials.map(|own| Arc::new(own.client(own.roots.clone())));
         let shared = Arc::new(Shared::new(keys, inbox));
-        let keeper = Keeper { shared: shared.clone(), router, topology, tls };
+        let listed = || identity.config.machines.keys().cloned().collect();
+        let access = identity.config.security.certs.clone().map(|it| Access::new(it, listed()));
+        let callers = Arc::new(Callers::new(identity, &topology));
+        let keeper = Keeper { shared: shared.clone(), router, access, callers, topology, tls };
 
         let (tell_opened, opened) = oneshot::channel();
         let (tell_closed, closed) = oneshot::channel::<()>();
@@ -67,11 +72,7 @@ impl Transport for Zenoh {
     }
 }
 
-fn router(
-    identity: Identity<'_>,
-    topology: &Topology,
-    keys: &Keys,
-) -> Result<Router, TransportError> {
+fn router(identity: Identity<'_>, topology: &Topology) -> Result<Router, TransportError> {
     let mut router = Router {
         listen: topology.listen().cloned(),
         dial: topology.dials().map(|(_, address)| address.clone()).collect(),
@@ -88,9 +89,6 @@ fn router(
             certificate: own.certificate,
             key: own.key,
         });
-        let mut machines = directory.machines();
-        machines.extend(identity.config.machines.keys().cloned());
-        router.access_control = Some(access::rules(keys, topology, &machines));
     }
     Ok(router)
 }
@@ -150,6 +148,9 @@ impl ZenohConnection {
 #[async_trait]
 impl Connection for ZenohConnection {
     fn send(&self, to: &str, lane: Lane, frame: Frame) -> bool {
+        if self.shared.calls(to) {
+            self.keeper.unpark();
+        }
         frame.len() <= CAPACITY.frame_bytes
             && self.shared.outbox(to).is_some_and(|outbox| outbox.send(lane, frame))
     }

@@ -2,16 +2,50 @@
 //!
 //! Zenoh 1.10 numbers routers by a reused index, and works out what to tell whom at most every
 //! 100 ms. When one link ends and another begins within that time, it takes the new router for the
-//! old and never sends it the standing declarations, so frames go one way only, for good. Each
-//! machine therefore declares itself anew whenever another comes or goes.
+//! old and never sends it the standing declarations, so frames go one way only, for good. A
+//! machine therefore declares itself anew when one that may call it comes or goes, and when it
+//! first sends to any other that has. If all did so for all, the cost would grow with the square
+//! of a fleet.
 
 use std::collections::{HashMap, HashSet};
 
+use rhea_core::strategy::Identity;
 use zenoh::liveliness::LivelinessToken;
 use zenoh::pubsub::Subscriber;
 use zenoh::{Session, Wait};
 
 use super::Keys;
+use crate::transport::topology::Topology;
+
+/// Up to this many listed machines, each may probe any other.
+const FEW_MACHINES: usize = 32;
+
+/// The machines that may have to reach this one before it has sent them anything.
+pub(super) enum Callers {
+    Only(HashSet<String>),
+    AllBut(HashSet<String>),
+}
+
+impl Callers {
+    pub fn new(Identity { machine, config, .. }: Identity<'_>, topology: &Topology) -> Self {
+        let has_joined = config.machines.get(machine).is_some_and(|own| own.like.is_some());
+        let (hubs, others) = config.machines.keys().cloned().partition(|it| topology.is_hub(it));
+        if has_joined {
+            Self::Only(hubs)
+        } else if topology.is_hub(machine) || config.machines.len() <= FEW_MACHINES {
+            Self::AllBut(HashSet::new())
+        } else {
+            Self::AllBut(others)
+        }
+    }
+
+    pub fn contains(&self, machine: &str) -> bool {
+        match self {
+            Self::Only(these) => these.contains(machine),
+            Self::AllBut(these) => !these.contains(machine),
+        }
+    }
+}
 
 /// This machine's declarations that can be made again with no gap in what it receives.
 #[derive(Default)]

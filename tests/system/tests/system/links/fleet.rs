@@ -14,6 +14,7 @@ pub trait Fleet {
     /// A configuration of these machines. The first is the coordinator.
     fn config(&self, machines: &[&str]) -> Config;
     fn start(&mut self, machine: &str, flow: &Flow);
+    fn join(&mut self, machine: &str, like: &str, flow: &Flow);
     fn stop(&mut self, machine: &str);
     fn crash(&mut self, machine: &str);
     fn meddle(&mut self, meddler: Meddler);
@@ -74,6 +75,10 @@ impl Fleet for Simulation {
 
     fn start(&mut self, machine: &str, flow: &Flow) {
         Self::start(self, machine, flow).unwrap();
+    }
+
+    fn join(&mut self, machine: &str, like: &str, flow: &Flow) {
+        Self::join(self, machine, like, flow).unwrap();
     }
 
     fn stop(&mut self, machine: &str) {

@@ -7,6 +7,7 @@ mod endings;
 mod fleet;
 mod huge;
 mod kit;
+mod members;
 mod real;
 mod seeds;
 mod suite;

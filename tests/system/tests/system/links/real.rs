@@ -102,6 +102,21 @@ impl Real {
             carrier: carrier.into(),
         }
     }
+
+    /// `NAME#2` starts a second process as the machine NAME.
+    fn launch(&mut self, machine: &str, like: Option<&str>, flow: &Flow) {
+        let (transport, meddler) = (self.carrier.transport.clone(), self.meddler.clone());
+        let tap = Tap { transport, meddler, connection: Arc::default() };
+        let registry = Registry::default().transport(self.carrier.distribution, tap.clone());
+        let mut args = Args::default();
+        args.machine = machine.split('#').next().map(Into::into);
+        args.like = like.map(Into::into);
+        let running = self.runtime.block_on(flow.clone().args(args).registry(registry).start());
+        let (running, outcome) = (running.unwrap(), Arc::new(OnceLock::new()));
+        let process = Process { handle: running.handle(), outcome: outcome.clone(), tap };
+        self.runtime.spawn(async move { drop(outcome.set(running.wait().await)) });
+        self.machines.insert(machine.into(), process);
+    }
 }
 
 impl Fleet for Real {
@@ -109,18 +124,12 @@ impl Fleet for Real {
         self.carrier.config(&machines[..1], &machines[1..])
     }
 
-    /// `NAME#2` starts a second process as the machine NAME.
     fn start(&mut self, machine: &str, flow: &Flow) {
-        let (transport, meddler) = (self.carrier.transport.clone(), self.meddler.clone());
-        let tap = Tap { transport, meddler, connection: Arc::default() };
-        let registry = Registry::default().transport(self.carrier.distribution, tap.clone());
-        let mut args = Args::default();
-        args.machine = machine.split('#').next().map(Into::into);
-        let running = self.runtime.block_on(flow.clone().args(args).registry(registry).start());
-        let (running, outcome) = (running.unwrap(), Arc::new(OnceLock::new()));
-        let process = Process { handle: running.handle(), outcome: outcome.clone(), tap };
-        self.runtime.spawn(async move { drop(outcome.set(running.wait().await)) });
-        self.machines.insert(machine.into(), process);
+        self.launch(machine, None, flow);
+    }
+
+    fn join(&mut self, machine: &str, like: &str, flow: &Flow) {
+        self.launch(machine, Some(like), flow);
     }
 
     fn stop(&mut self, machine: &str) {

@@ -20,7 +20,7 @@ const MEMORY: f64 = 0.8;
 const LEAST_SHARE: f64 = 0.3;
 const LEAST_GAIN: Duration = millis(5);
 /// ...for this long, and come this long after the unit's last.
-const HOLD: Duration = secs(3);
+const HOLD: Duration = secs(10);
 const REST: Duration = secs(30);
 /// The round trip that is assumed where none is known, so that known ones are preferred.
 const UNKNOWN: Duration = secs(10);

@@ -186,7 +186,11 @@ impl Feed {
         };
         if let Some((loser, keeper)) = loser.filter(|_| !self.position.is_cancelled) {
             if *epoch > 0 && !is_another {
-                // A successor has got further, and the news of the move is on its way.
+                // Most likely a successor has got further, and news of the move is on its way.
+                tracing::warn!(
+                    "link `{name}` is further on than its receiver's saved state, and waits\n\
+                     help: unless the receiver has just moved, restore the coordinator's `state_dir`"
+                );
                 return Ok(());
             } else if !is_live {
                 return Err(self.channel.lost_state(loser, keeper));

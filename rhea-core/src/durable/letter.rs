@@ -73,8 +73,8 @@ pub(crate) struct Place {
 /// The right of one machine to run a movable unit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Lease {
-    /// The digest of the program and its plan.
-    pub plan: u64,
+    /// The [identity](Owners::id) of the table that grants it.
+    pub table: u64,
     pub unit: String,
     pub epoch: u64,
 }
@@ -110,6 +110,8 @@ pub(crate) enum FromVault {
 pub(crate) struct Owners {
     /// The digest of the program and its plan.
     pub plan: u64,
+    /// Tells this table, and so the commits under it, from one that was begun afresh.
+    pub id: u64,
     /// Raised by each move.
     pub epoch: u64,
     pub units: BTreeMap<String, Owner>,

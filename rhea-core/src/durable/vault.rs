@@ -72,7 +72,7 @@ impl Vault {
                 let epoch = former.map_or(1, |former| former.epoch + 1);
                 let owner = |unit: &UnitPlan| Owner { machine: unit.machine.clone(), epoch };
                 let units = movable().map(|unit| (unit.name.clone(), owner(unit))).collect();
-                Owners { plan: digest, epoch, units, finished: Default::default() }
+                Owners { plan: digest, id: site.seed, epoch, units, finished: Default::default() }
             }
         };
         let deposit = |unit| Deposit {
@@ -108,7 +108,7 @@ impl Vault {
 
     pub fn handle(&mut self, from: &str, lease: Lease, letter: ToVault) {
         let Some(deposit) =
-            self.units.get_mut(&lease.unit).filter(|_| lease.plan == self.owners.plan)
+            self.units.get_mut(&lease.unit).filter(|_| lease.table == self.owners.id)
         else {
             return;
         };

@@ -8,9 +8,9 @@ use super::super::control::Control;
 use super::super::peer::Peer;
 use super::mover::{Survey, can_host};
 use super::{Custody, Hosted};
-use crate::Result;
 use crate::durable::{Keeping, Lease, Letter, Mailbox, News, Owners, ToVault};
 use crate::strategy::Job;
+use crate::{Error, Result};
 
 impl Custody {
     pub(super) fn host(&mut self, job: &Job, at: usize, epoch: u64, keeping: Keeping) {
@@ -39,9 +39,15 @@ impl Custody {
     }
 
     pub(super) fn adopt(&mut self, job: &Job, owners: Owners) {
-        if owners.plan != self.digest || owners.epoch <= self.owners.epoch {
+        if owners.plan != self.digest {
+            return;
+        } else if self.owners.epoch > 0 && owners.id != self.owners.id {
+            self.error.get_or_insert_with(|| lost_commits(&job.config.coordinator));
+            return;
+        } else if owners.epoch <= self.owners.epoch {
             return;
         }
+        self.owners = owners.clone();
         for at in 0..self.site.layout.units.len() {
             let name = &self.site.layout.units[at].name;
             let Some(owner) = owners.units.get(name) else { continue };
@@ -60,7 +66,6 @@ impl Custody {
             }
         }
         self.tell_units(|| News::Owners(owners.clone()));
-        self.owners = owners;
     }
 
     /// Tells the coordinator of each movable unit that has finished.
@@ -128,6 +133,16 @@ impl Custody {
     }
 
     fn lease(&self, at: usize, epoch: u64) -> Lease {
-        Lease { plan: self.digest, unit: self.site.layout.units[at].name.clone(), epoch }
+        Lease { table: self.owners.id, unit: self.site.layout.units[at].name.clone(), epoch }
     }
+}
+
+fn lost_commits(coordinator: &str) -> Error {
+    Error::new(format!(
+        "the coordinator `{coordinator}` has lost the commits of the nodes that may move"
+    ))
+    .help(format!(
+        "restore the `state_dir` of `{coordinator}`, or start every machine afresh with \
+             `--discard-state all`"
+    ))
 }

@@ -14,8 +14,12 @@ const NEAR: Duration = Duration::from_millis(5);
 const FAR: Duration = Duration::from_millis(300);
 const DEADLINE: Duration = Duration::from_secs(120);
 
-/// Passes datagrams between one client and `server`, each after `delay`. Returns its own address.
-async fn delaying_relay(server: SocketAddr, delay: Duration) -> String {
+/// Passes datagrams between one client and `server`, each after what `delay` says then. Returns its
+/// own address.
+pub async fn delaying_relay(
+    server: SocketAddr,
+    delay: impl Fn() -> Duration + Send + 'static,
+) -> String {
     let socket = Arc::new(UdpSocket::bind("127.0.0.1:0").await.unwrap());
     let address = socket.local_addr().unwrap().to_string();
     tokio::spawn(async move {
@@ -25,7 +29,7 @@ async fn delaying_relay(server: SocketAddr, delay: Duration) -> String {
                 client = Some(from);
             }
             let to = if from == server { client } else { Some(server) };
-            let (socket, datagram) = (socket.clone(), buffer[..len].to_vec());
+            let (socket, datagram, delay) = (socket.clone(), buffer[..len].to_vec(), delay());
             tokio::spawn(async move {
                 tokio::time::sleep(delay).await;
                 socket.send_to(&datagram, to?).await.ok()
@@ -65,7 +69,7 @@ async fn chosen(to_a: Duration, to_b: Duration) -> String {
     let mut hub = Machine::start("hub", &address);
     let mut others = Vec::new();
     for (name, delay) in [("a", to_a), ("b", to_b)] {
-        let relay = delaying_relay(address.parse().unwrap(), delay).await;
+        let relay = delaying_relay(address.parse().unwrap(), move || delay).await;
         others.push(Machine::start(name, &relay));
     }
     let exited = async {

@@ -15,12 +15,12 @@ use super::kit::{Feed, crossing};
 const MACHINES: [&str; 3] = ["server", "edge", "relay"];
 const ITEMS: u32 = 40;
 
-fn seeds(default: u64) -> std::ops::Range<u64> {
+pub fn seeds(default: u64) -> std::ops::Range<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     number("RHEA_SEED").map_or(0..number("RHEA_SEEDS").unwrap_or(default), |seed| seed..seed + 1)
 }
 
-fn bad_weather(rng: &mut Rng) -> Conditions {
+pub fn bad_weather(rng: &mut Rng) -> Conditions {
     let conditions = Conditions::default().delay(millis(rng.u64(..80))).loss(rng.f64() * 0.3);
     conditions.reordering(millis(1 << rng.u32(..9))).duplication(rng.f64() * 0.2)
 }

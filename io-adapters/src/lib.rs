@@ -1,6 +1,10 @@
 //! Rhea's sources and sinks.
 
 pub mod adapter;
+#[cfg(any(feature = "files", feature = "mcap"))]
+mod bookmark;
+#[cfg(any(feature = "files", feature = "mcap"))]
+mod disk;
 mod endpoint;
 #[cfg(feature = "files")]
 pub mod files;
@@ -30,8 +34,4 @@ pub mod zenoh;
 
 pub use endpoint::{Endpoint, EndpointError, EndpointOptions, EndpointSink};
 pub use payload::{Message, Payload};
-
-/// Locks past a poisoning: a panic in one node must not spread to others that share a connection.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+use rhea_core::sync::lock;

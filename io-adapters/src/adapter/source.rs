@@ -8,7 +8,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use rhea_core::operator::{Context, Output};
 use rhea_core::ops::{Read, Source, SourceInfo, SourceReader};
-use rhea_core::{Data, Result};
+use rhea_core::state::{Changes, CommitWatch, Saved, State};
+use rhea_core::{Data, Error, Result};
 
 use super::fault::{Fault, Kind};
 use super::retry::{Alarm, Retry};
@@ -23,6 +24,10 @@ pub trait AsyncSource: Send + 'static {
     /// for one that is read when asked, as a table is.
     const LIVE: bool = true;
 
+    /// Whether it has a use for [`acknowledge`](Self::acknowledge). Say `false` if not, and a
+    /// durable flow does not wait for a commit between two reads.
+    const ACKNOWLEDGES: bool = true;
+
     /// Called before the first read, and again after each [`Fault::retry`].
     fn connect(&mut self) -> impl Future<Output = Result<(), Fault>> + Send {
         async { Ok(()) }
@@ -33,8 +38,15 @@ pub trait AsyncSource: Send + 'static {
     fn read(&mut self) -> impl Future<Output = Result<Option<Vec<Self::Item>>, Fault>> + Send;
 
     /// Called once all that the last read returned has entered the flow, and before the next read.
+    /// In a durable flow that is once it is committed, so return many items from each read.
     fn acknowledge(&mut self) -> impl Future<Output = Result<(), Fault>> + Send {
         async { Ok(()) }
+    }
+
+    /// Lists its position. A durable flow saves it after each read, and after a restart restores it
+    /// before the first [`connect`](Self::connect). One that is not [live](Self::LIVE) must have one.
+    fn state(&mut self, _state: &mut State<'_>) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -71,6 +83,9 @@ impl<S: AsyncSource> Source for RetryingSource<S> {
             unstarted: Some((self.make)()),
             next: None,
             items: VecDeque::new(),
+            position: Saved::default(),
+            watch: CommitWatch::default(),
+            awaits_commit: false,
             alarm: Alarm::default(),
             give_up_after: self.give_up_after,
         })
@@ -83,21 +98,60 @@ pub struct RetryingReader<S: AsyncSource> {
     /// Not polled while `items` remain, which keeps the acknowledgement behind them.
     next: Option<BoxFuture<'static, Result<Fetched<S>>>>,
     items: VecDeque<S::Item>,
+    /// The source's state after the read that brought `items`.
+    position: Saved,
+    watch: CommitWatch,
+    /// Whether the next fetch begins with an acknowledgement of what is not committed.
+    awaits_commit: bool,
     alarm: Alarm,
     give_up_after: Option<Duration>,
+}
+
+impl<S: AsyncSource> RetryingReader<S> {
+    fn note_position(&mut self, source: &mut S) -> Result<()> {
+        let mut changes = Changes::new();
+        source.state(&mut State::saving(&mut changes))?;
+        self.position.apply(changes);
+        Ok(())
+    }
 }
 
 impl<S: AsyncSource> SourceReader<S::Item> for RetryingReader<S> {
     fn start(&mut self, cx: &Context<'_>) -> Result<()> {
         let retry = Retry::new(cx, &self.alarm, self.give_up_after);
-        let driver = |source| Driver { source, retry, is_connected: false, owes_ack: false };
-        self.next = self.unstarted.take().map(|source| driver(source).fetch().boxed());
+        let Some(mut source) = self.unstarted.take() else { return Ok(()) };
+        if !self.position.is_empty() {
+            source.state(&mut State::restoring(&self.position))?;
+        } else if cx.is_durable() {
+            self.note_position(&mut source)?;
+            if !S::LIVE && self.position.is_empty() {
+                return Err(Error::new(
+                    "it saves no position, so a restart would repeat its items",
+                )
+                .help("list the position in `AsyncSource::state`"));
+            }
+        }
+        let driver = Driver { source, retry, is_connected: false, owes_ack: false };
+        self.next = Some(driver.fetch().boxed());
         Ok(())
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        self.watch.follow(state);
+        state.value("unsent", &mut self.items)?;
+        state.value("position", &mut self.position)
     }
 
     fn read(&mut self, out: &mut Output<'_, S::Item>) -> Result<Read> {
         if self.items.is_empty() {
             let Some(next) = &mut self.next else { return Ok(Read::End) };
+            if std::mem::take(&mut self.awaits_commit) {
+                self.watch.step();
+                out.request_commit();
+            }
+            if self.watch.poll(out.waker()).is_pending() {
+                return Ok(Read::Pending);
+            }
             let Poll::Ready(fetched) = next.poll_unpin(&mut task::Context::from_waker(out.waker()))
             else {
                 return Ok(self.alarm.due().map_or(Read::Pending, Read::At));
@@ -105,7 +159,11 @@ impl<S: AsyncSource> SourceReader<S::Item> for RetryingReader<S> {
             self.next = None;
             match fetched? {
                 Fetched::End => return Ok(Read::End),
-                Fetched::Batch(driver, batch) => {
+                Fetched::Batch(mut driver, batch) => {
+                    if out.is_durable() {
+                        self.note_position(&mut driver.source)?;
+                        self.awaits_commit = S::ACKNOWLEDGES;
+                    }
                     match batch {
                         Ok(items) => self.items = items.into(),
                         Err(fault) => out.reject("an item", fault),

@@ -8,11 +8,14 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 
 use bytes::Bytes;
+use rhea_core::executor::End;
 use rhea_core::operator::{Context, Tally};
 use rhea_core::ops::{Sink, SinkWriter};
+use rhea_core::state::State;
 use rhea_core::{Data, Error, Result};
 
 use super::sink::explain;
+use super::touched::Touched;
 use crate::payload::brief;
 use crate::template::Template;
 
@@ -31,7 +34,7 @@ pub fn each<T: Data, const N: usize>(
     values: impl Fn(&T) -> [String; N] + Send + Sync + 'static,
 ) -> EachSink<T> {
     let name = Template::new(template.into(), SYNTAX, values);
-    EachSink { directory: directory.into(), name, contents: None, tally: None }
+    EachSink { directory: directory.into(), name, contents: None }
 }
 
 type Contents<T> = Arc<dyn Fn(&T) -> Bytes + Send + Sync>;
@@ -43,7 +46,6 @@ pub struct EachSink<T> {
     directory: PathBuf,
     name: Template<T>,
     contents: Option<Contents<T>>,
-    tally: Option<Tally>,
 }
 
 impl<T: Data> EachSink<T> {
@@ -54,9 +56,19 @@ impl<T: Data> EachSink<T> {
     ) -> Self {
         Self { contents: Some(Arc::new(move |item| contents(item).into())), ..self }
     }
+}
 
+/// An open [`EachSink`].
+pub struct EachWriter<T> {
+    sink: EachSink<T>,
+    tally: Option<Tally>,
+    touched: Touched,
+    is_durable: bool,
+}
+
+impl<T: Data> EachWriter<T> {
     fn store(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        let mut path = self.directory.clone();
+        let mut path = self.sink.directory.clone();
         for part in Path::new(name) {
             path.push(part);
             if path.is_symlink() {
@@ -66,8 +78,8 @@ impl<T: Data> EachSink<T> {
                 ));
             }
         }
-        fs::create_dir_all(path.parent().unwrap_or(&self.directory))?;
-        if self.contents.is_none() {
+        fs::create_dir_all(path.parent().unwrap_or(&self.sink.directory))?;
+        if self.sink.contents.is_none() {
             return File::options().create(true).append(true).open(path)?.write_all(bytes);
         }
         let draft = path.with_file_name(format!(".draft-{:016x}", fastrand::u64(..)));
@@ -77,7 +89,7 @@ impl<T: Data> EachSink<T> {
     }
 
     /// Stores what `count` items gave.
-    fn store_or_reject(&self, name: &str, bytes: &[u8], count: usize) -> Result<()> {
+    fn store_or_reject(&mut self, name: &str, bytes: &[u8], count: usize) -> Result<()> {
         use ErrorKind::{AlreadyExists, InvalidFilename, IsADirectory, NotADirectory};
         match self.store(name, bytes) {
             Err(error)
@@ -89,7 +101,11 @@ impl<T: Data> EachSink<T> {
                 (0..count).for_each(|_| self.reject(name, &error));
                 Ok(())
             }
-            stored => stored.map_err(|error| explain(&self.directory.join(name), error)),
+            Err(error) => Err(explain(&self.sink.directory.join(name), error)),
+            Ok(()) => {
+                self.is_durable.then(|| self.touched.wrote(name));
+                Ok(())
+            }
         }
     }
 
@@ -98,11 +114,11 @@ impl<T: Data> EachSink<T> {
         tally.rejected(format_args!("an item for `{}`: {why}", brief(name)));
     }
 
-    fn write(&self, items: &mut Vec<T>) -> Result<()> {
+    fn write(&mut self, items: &mut Vec<T>) -> Result<()> {
         let mut lines = BTreeMap::<String, (Vec<u8>, usize)>::new();
         for item in items.drain(..) {
-            let name = self.name.fill(&item);
-            if let Some(contents) = &self.contents {
+            let name = self.sink.name.fill(&item);
+            if let Some(contents) = self.sink.contents.clone() {
                 self.store_or_reject(&name, &contents(&item), 1)?;
                 continue;
             }
@@ -120,13 +136,13 @@ impl<T: Data> EachSink<T> {
 }
 
 impl<T: Data> Sink<T> for EachSink<T> {
-    type Writer = Self;
+    type Writer = EachWriter<T>;
 
     fn op(&self) -> &'static str {
         "write"
     }
 
-    fn open(&self) -> Result<Self> {
+    fn open(&self) -> Result<EachWriter<T>> {
         let example = self.name.example()?;
         let is_inside =
             Path::new(&example).components().all(|it| matches!(it, Component::Normal(_)));
@@ -138,17 +154,35 @@ impl<T: Data> Sink<T> for EachSink<T> {
             .help("give a relative path with no `..`, such as `{}/readings.jsonl`"));
         }
         fs::create_dir_all(&self.directory).map_err(|error| explain(&self.directory, error))?;
-        Ok(self.clone())
+        let touched = Touched::new(self.directory.clone());
+        Ok(EachWriter { sink: self.clone(), tally: None, touched, is_durable: false })
     }
 }
 
-impl<T: Data> SinkWriter<T> for EachSink<T> {
+impl<T: Data> SinkWriter<T> for EachWriter<T> {
     fn start(&mut self, cx: &Context<'_>) -> Result<()> {
-        self.tally = Some(cx.tally());
-        Ok(())
+        (self.tally, self.is_durable) = (Some(cx.tally()), cx.is_durable());
+        self.touched.rewind()
     }
 
-    fn poll_write(&mut self, items: &mut Vec<T>, _: &mut task::Context<'_>) -> Poll<Result<()>> {
+    /// Whole files need no cutting back, since writing one again changes nothing.
+    fn rewinds(&self) -> bool {
+        self.sink.contents.is_none()
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        self.touched.state(state)
+    }
+
+    fn poll_write(&mut self, items: &mut Vec<T>, cx: &mut task::Context<'_>) -> Poll<Result<()>> {
+        if self.is_durable && self.sink.contents.is_none() {
+            let names = items.iter().map(|item| self.sink.name.fill(item)).collect();
+            task::ready!(self.touched.poll_known(&names, cx.waker()));
+        }
         Poll::Ready(self.write(items))
+    }
+
+    fn poll_close(&mut self, _: &End, _: &mut task::Context<'_>) -> Poll<Result<()>> {
+        Poll::Ready(self.touched.take_sync()())
     }
 }

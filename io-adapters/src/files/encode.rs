@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::fault::quoted;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Encoder {
     JsonLines,
     Table(TableEncoder),
@@ -38,6 +39,7 @@ impl Encoder {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct TableEncoder {
     separator: u8,
     /// The fields of the first item.

@@ -130,8 +130,8 @@ impl Rows for JsonRows {
         self.lines.next_line() - 1
     }
 
-    fn size(&self) -> usize {
-        self.lines.taken().len()
+    fn raw(&self) -> &str {
+        self.lines.taken()
     }
 
     fn separator(&self) -> u8 {

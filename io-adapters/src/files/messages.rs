@@ -93,10 +93,6 @@ impl Rows for MessageRow {
         1
     }
 
-    fn size(&self) -> usize {
-        0
-    }
-
     fn separator(&self) -> u8 {
         b','
     }

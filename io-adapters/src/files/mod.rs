@@ -46,6 +46,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod time;
+mod touched;
 mod typed;
 
 use std::path::PathBuf;

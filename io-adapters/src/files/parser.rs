@@ -5,6 +5,7 @@ use rhea_core::Result;
 use super::fault::Fault;
 use super::input::Input;
 use super::rows::Rows;
+use crate::bookmark::Bookmark;
 
 /// The text that one batch is made from, at most, unless a single row is longer.
 const BATCH_BYTES: usize = 1 << 20;
@@ -17,11 +18,13 @@ pub(super) struct Rejected {
 pub(super) struct Batch<T> {
     pub(super) items: Vec<T>,
     pub(super) rejects: Vec<Rejected>,
+    /// Where there is one, it passes each row that is read.
+    pub(super) bookmark: Option<Bookmark>,
 }
 
 impl<T> Default for Batch<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), rejects: Vec::new() }
+        Self { items: Vec::new(), rejects: Vec::new(), bookmark: None }
     }
 }
 
@@ -80,6 +83,9 @@ impl<R: Rows, T, F: FnMut(&R) -> Result<T, Fault> + Send> Parser<T> for Parsing<
                 }
                 Err(Fault::Row(cause)) => batch.rejects.push(self.reject(cause)),
                 Err(fatal) => return Err(self.input.error(Some(self.rows.line()), fatal)),
+            }
+            if let Some(bookmark) = &mut batch.bookmark {
+                bookmark.pass(self.rows.raw().as_bytes());
             }
             bytes += self.rows.size();
             if bytes >= BATCH_BYTES || (self.is_pipe && !self.rows.is_ready()) {

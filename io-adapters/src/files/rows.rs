@@ -18,8 +18,15 @@ pub(super) trait Rows: Sized + Send + 'static {
     /// The line on which the current row starts, from 1.
     fn line(&self) -> u64;
 
+    /// The current row as it stands in the file.
+    fn raw(&self) -> &str {
+        ""
+    }
+
     /// The current row's length in bytes.
-    fn size(&self) -> usize;
+    fn size(&self) -> usize {
+        self.raw().len()
+    }
 
     /// What stands between cells.
     fn separator(&self) -> u8;

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use std::task::{self, Poll};
 
 use rhea_core::executor::End;
+use rhea_core::operator::Context;
 use rhea_core::ops::{Sink, SinkWriter};
+use rhea_core::state::State;
 use rhea_core::{Data, Error, Result};
 
 use super::encode::Encoder;
-use super::output::Output;
+use super::output::{Extent, Output, changed};
 use crate::endpoint::format_extension;
 
 /// A sink that writes a line for each item, and flushes after each batch.
@@ -47,7 +49,13 @@ impl<T: Data> Sink<T> for FileSink {
             _ => Encoder::table(b','),
         };
         let output = Output::check(&self.path).map_err(|error| explain(&self.path, error))?;
-        Ok(FileWriter { path: self.path.clone(), encoder, output, buffer: Vec::new() })
+        Ok(FileWriter {
+            path: self.path.clone(),
+            encoder,
+            output,
+            buffer: Vec::new(),
+            is_durable: false,
+        })
     }
 }
 
@@ -57,6 +65,7 @@ pub struct FileWriter {
     encoder: Encoder,
     output: Output,
     buffer: Vec<u8>,
+    is_durable: bool,
 }
 
 impl FileWriter {
@@ -76,12 +85,37 @@ impl FileWriter {
 }
 
 impl<T: Data> SinkWriter<T> for FileWriter {
+    fn start(&mut self, cx: &Context<'_>) -> Result<()> {
+        self.is_durable = cx.is_durable();
+        Ok(())
+    }
+
+    fn rewinds(&self) -> bool {
+        self.output.is_file()
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        let name = self.path.to_string_lossy().into_owned();
+        let mut written: Option<(String, Extent, Encoder)> =
+            self.output.commit(state)?.map(|extent| (name.clone(), extent, self.encoder.clone()));
+        state.value("written", &mut written)?;
+        match written.filter(|_| state.is_restoring()) {
+            None => {}
+            Some((_, extent, encoder)) if self.output.rewind(extent)? => self.encoder = encoder,
+            Some((former, ..)) if former == name => return Err(changed(&self.path)),
+            Some((former, ..)) => {
+                tracing::warn!("{} is begun anew, in place of `{former}`", shown(&self.path));
+            }
+        }
+        Ok(())
+    }
+
     fn poll_write(&mut self, items: &mut Vec<T>, _: &mut task::Context<'_>) -> Poll<Result<()>> {
         Poll::Ready(self.write(items))
     }
 
     fn poll_close(&mut self, end: &End, _: &mut task::Context<'_>) -> Poll<Result<()>> {
-        let finished = self.output.finish(matches!(end, End::Complete));
+        let finished = self.output.finish(matches!(end, End::Complete), self.is_durable);
         Poll::Ready(finished.map_err(|error| explain(&self.path, error)))
     }
 }

@@ -6,8 +6,9 @@ use std::task::{self, Poll};
 use futures::channel::mpsc;
 use futures::executor::block_on;
 use futures::{SinkExt, StreamExt};
-use rhea_core::operator::Output;
+use rhea_core::operator::{Context, Output};
 use rhea_core::ops::{Read, Source, SourceInfo, SourceReader};
+use rhea_core::state::State;
 use rhea_core::{Data, Error, Result};
 
 use super::fault::Fault;
@@ -19,6 +20,8 @@ use super::parser::{Batch, Parser};
 /// How many batches a pipe's thread may be ahead, and their rows.
 const QUEUED_BATCHES: usize = 2;
 const PIPE_BATCH_ROWS: usize = 1024;
+/// How many rows are passed over, on the way to a saved position, before other nodes get a turn.
+const SKIPPED_ROWS: u64 = 4096;
 
 type Open<T> = Arc<dyn Fn(&Reader) -> Result<Box<dyn Parser<T>>, Fault> + Send + Sync>;
 /// Some rows, and whether more follow.
@@ -102,8 +105,52 @@ pub(super) struct OpenFile<T> {
     is_stopped: bool,
 }
 
+impl<T> OpenFile<T> {
+    /// Passes over some of the rows that a former run has emitted. Says whether there were any.
+    fn catch_up(&mut self) -> Result<bool> {
+        let (Feed::File(parser), Some(bookmark)) = (&mut self.feed, &mut self.batch.bookmark)
+        else {
+            return Ok(false);
+        };
+        let rows = bookmark.behind(&self.input)?.min(SKIPPED_ROWS) as usize;
+        if rows > 0 {
+            if !self.more.clone()? {
+                return Err(bookmark.changed(&self.input));
+            }
+            self.more = parser.read(rows, &mut self.batch);
+            self.batch.items.clear();
+            self.batch.rejects.clear();
+        }
+        Ok(rows > 0)
+    }
+}
+
 impl<T: Data> SourceReader<T> for OpenFile<T> {
+    fn start(&mut self, cx: &Context<'_>) -> Result<()> {
+        if cx.is_durable() && matches!(self.feed, Feed::File(_)) {
+            self.batch.bookmark.get_or_insert_default();
+        } else if cx.is_durable() {
+            tracing::warn!(
+                "{} cannot be read again, so a crash loses the rows since the last commit\n\
+                 help: read a file, which is resumed",
+                self.input
+            );
+        }
+        Ok(())
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        match self.feed {
+            // All that is read from a file is emitted in the same call.
+            Feed::File(_) => self.batch.bookmark.get_or_insert_default().state(state),
+            Feed::Pipe(_) => state.value("unsent", &mut self.batch.items),
+        }
+    }
+
     fn read(&mut self, out: &mut Output<'_, T>) -> Result<Read> {
+        if self.catch_up()? {
+            return Ok(Read::More);
+        }
         let is_drained = self.batch.items.is_empty();
         if is_drained && !self.more.clone()? {
             return Ok(Read::End);

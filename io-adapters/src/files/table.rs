@@ -131,8 +131,8 @@ impl Rows for Table {
     }
 
     #[inline]
-    fn size(&self) -> usize {
-        self.lines.taken().len()
+    fn raw(&self) -> &str {
+        self.lines.taken()
     }
 
     fn separator(&self) -> u8 {

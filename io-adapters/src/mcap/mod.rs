@@ -11,6 +11,7 @@
 //! let stored = near.sink(mcap::write("near.mcap", "/scan"));
 //! ```
 
+mod resume;
 mod scan;
 mod sink;
 mod source;

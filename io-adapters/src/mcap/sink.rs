@@ -8,9 +8,11 @@ use std::task::{self, Poll};
 use rhea_core::executor::End;
 use rhea_core::operator::{Context, Tally};
 use rhea_core::ops::{Sink, SinkWriter};
+use rhea_core::state::State;
 use rhea_core::{Data, Result, Timestamp};
 
-use super::writer::{Recording, Recordings};
+use super::resume::Surplus;
+use super::writer::{Former, Recording, Recordings};
 use crate::msgs::{Encoder, Encoding, MessageType, Packet, Typing};
 
 /// How a recording's chunks are compressed.
@@ -89,7 +91,15 @@ impl<T: Data> Sink<T> for McapSink {
         if Sink::<T>::reads_time(self) {
             encoder.channel()?;
         }
-        Ok(McapWriter { options: self.clone(), encoder, times: Vec::new(), started: None })
+        Ok(McapWriter {
+            options: self.clone(),
+            encoder,
+            times: Vec::new(),
+            started: None,
+            committed: None,
+            surplus: Surplus::default(),
+            is_durable: false,
+        })
     }
 }
 
@@ -99,14 +109,38 @@ pub struct McapWriter {
     encoder: Encoder,
     times: Vec<Timestamp>,
     started: Option<(Arc<Recording>, Tally)>,
+    /// How many messages the file had at the latest commit.
+    committed: Option<u64>,
+    surplus: Surplus,
+    is_durable: bool,
 }
 
 impl<T: Data> SinkWriter<T> for McapWriter {
     fn start(&mut self, cx: &Context<'_>) -> Result<()> {
         let recordings = cx.environment().resources.get::<Recordings>();
-        let recording = recordings.join(&self.options.path, self.options.compression)?;
+        let McapSink { path, compression, .. } = &self.options;
+        self.is_durable = cx.is_durable();
+        let former = match self.committed.filter(|_| path.is_file() || !path.exists()) {
+            Some(committed) => {
+                self.surplus = Surplus::of(path, committed)?;
+                Former::Kept
+            }
+            None if self.is_durable => Former::SetAside,
+            None => Former::Replaced,
+        };
+        let recording = recordings.join(path, *compression, former)?;
         self.started = Some((recording, cx.tally()));
         Ok(())
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        if let Some((recording, _)) = self.started.as_ref().filter(|_| self.surplus.is_empty()) {
+            let (recording, messages) = (recording.clone(), recording.messages());
+            if self.committed.replace(messages) != Some(messages) {
+                state.before_commit(move || recording.sync());
+            }
+        }
+        state.value("messages", &mut self.committed)
     }
 
     fn set_times(&mut self, times: &[Timestamp]) {
@@ -121,7 +155,9 @@ impl<T: Data> SinkWriter<T> for McapWriter {
             match self.encoder.encode(&item)? {
                 Ok(mut packet) => {
                     packet.time = self.times.get(index).copied().unwrap_or(packet.time);
-                    recording.write(&packet)?;
+                    if !self.surplus.has(&packet) {
+                        recording.write(&packet)?;
+                    }
                 }
                 Err(cause) => {
                     tally.rejected(format_args!(
@@ -140,7 +176,8 @@ impl<T: Data> SinkWriter<T> for McapWriter {
             let has_channel = Sink::<T>::reads_time(&self.options);
             recording.declare(has_channel.then(|| self.encoder.channel()).transpose()?)?;
         }
-        Poll::Ready(recording.leave())
+        recording.leave()?;
+        Poll::Ready(if self.is_durable { recording.sync() } else { Ok(()) })
     }
 }
 

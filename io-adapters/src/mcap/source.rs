@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use rhea_core::operator::Output;
 use rhea_core::ops::{Read, Source, SourceInfo, SourceReader, SourceStream};
+use rhea_core::state::State;
 use rhea_core::{Data, Error, Moment, Result, Stream, Timestamp};
 
 use super::scan::{Found, Scan};
 use crate::Message;
+use crate::bookmark::Bookmark;
 use crate::msgs::{Decoder, Definitions, Encoder, Encoding, Packet, Typing};
 
 /// How much one read looks at before it lets other nodes run.
@@ -117,6 +119,7 @@ impl<T: Data, U: Data> Source for Recording<T, U> {
             origin: None,
             has_emitted: false,
             first_reject: None,
+            bookmark: Bookmark::default(),
         })
     }
 }
@@ -133,6 +136,7 @@ struct Playing<T, U> {
     origin: Option<(Timestamp, Moment)>,
     has_emitted: bool,
     first_reject: Option<Error>,
+    bookmark: Bookmark,
 }
 
 impl<T: Data, U> Playing<T, U> {
@@ -150,6 +154,20 @@ impl<T: Data, U> Playing<T, U> {
                 .encode(packet)?
                 .map_or_else(|cause| Ok(Err(cause)), |it| self.decoder.decode(&it)),
         }
+    }
+
+    /// Passes over some of the messages that a former run has read. Says whether there were any.
+    fn catch_up(&mut self) -> Result<bool> {
+        let file = format_args!("`{}`", self.options.path.display());
+        let behind = self.bookmark.behind(file)?;
+        for _ in 0..behind.min(READ_MESSAGES as u64) {
+            match self.scan.next(|channel| self.options.wants(&channel.topic))? {
+                Found::Packet(packet) => self.bookmark.pass(&packet.data),
+                Found::Skipped(_) => {}
+                Found::End => return Err(self.bookmark.changed(file)),
+            }
+        }
+        Ok(behind > 0)
     }
 
     fn end(&mut self) -> Result<Read> {
@@ -172,7 +190,15 @@ impl<T: Data, U> Playing<T, U> {
 }
 
 impl<T: Data, U: Data> SourceReader<U> for Playing<T, U> {
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.value("has_emitted", &mut self.has_emitted)?;
+        self.bookmark.state(state)
+    }
+
     fn read(&mut self, out: &mut Output<'_, U>) -> Result<Read> {
+        if self.catch_up()? {
+            return Ok(Read::More);
+        }
         let mut bytes = 0;
         for _ in 0..READ_MESSAGES {
             if out.is_full() || bytes > READ_BYTES {
@@ -196,6 +222,9 @@ impl<T: Data, U: Data> SourceReader<U> for Playing<T, U> {
                 return Ok(Read::At(due));
             }
             bytes += packet.data.len();
+            if out.is_durable() {
+                self.bookmark.pass(&packet.data);
+            }
             match self.decode(&packet)? {
                 Ok(item) => {
                     out.push((self.wrap)(&packet, item));

@@ -13,6 +13,7 @@ use rhea_core::{Error, Result};
 
 use super::Compression;
 use super::scan::{Found, Scan};
+use crate::disk::sync_name;
 use crate::lock;
 use crate::msgs::{Channel, Packet};
 
@@ -29,14 +30,19 @@ pub(super) struct Recordings(Mutex<HashMap<PathBuf, Arc<Recording>>>);
 
 impl Recordings {
     /// The file is made if it is absent, but not emptied until there is something to write.
-    pub(super) fn join(&self, path: &Path, compression: Compression) -> Result<Arc<Recording>> {
-        let open = || {
-            let file = File::options().write(true).create(true).truncate(false).open(path);
-            file.map_err(|error| explain(path, error.into()))
+    pub(super) fn join(
+        &self,
+        path: &Path,
+        compression: Compression,
+        former: Former,
+    ) -> Result<Arc<Recording>> {
+        let explained = |error: std::io::Error| explain(path, error.into());
+        let open = |path: &Path| {
+            File::options().write(true).create(true).truncate(false).open(path).map_err(explained)
         };
-        let (mut file, mut all) = (open()?, lock(&self.0));
+        let (mut all, mut file) = (lock(&self.0), open(path)?);
         let real_path = path.canonicalize()?;
-        let mut earlier = None;
+        let mut keeps = former == Former::Kept;
         if let Some(recording) = all.get(&real_path) {
             let mut state = recording.lock();
             if state.file.is_some() || state.writer.is_some() {
@@ -44,30 +50,52 @@ impl Recordings {
                 return Ok(recording.clone());
             }
             // A short stream can finish the file before a sink on another thread has started.
-            if real_path.is_file() {
-                earlier = Some(Scan::open(path)?);
-                std::fs::remove_file(&real_path)?;
-                file = open()?;
-            }
+            keeps = true;
         }
+        let has_content = file.metadata().is_ok_and(|about| about.is_file() && about.len() > 0);
+        let draft = (keeps && has_content).then(|| real_path.with_added_extension("new"));
+        if let Some(draft) = &draft {
+            file = open(draft)?;
+        } else if has_content && former == Former::SetAside {
+            std::fs::rename(&real_path, real_path.with_added_extension("old"))
+                .map_err(explained)?;
+            file = open(&real_path)?;
+        }
+        let handle = file.try_clone()?;
         let state = Mutex::new(State { file: Some(file), sinks: 1, ..State::default() });
-        let recording = Arc::new(Recording { path: path.into(), compression, state });
-        if let Some(mut earlier) = earlier {
+        let recording = Arc::new(Recording { path: path.into(), handle, compression, state });
+        // A finished file cannot be added to, so it is copied, and replaced only by the whole copy.
+        if let Some(draft) = draft {
+            let mut earlier = Scan::open(path)?;
             while let Found::Packet(packet) = earlier.next(|_| true)? {
                 recording.write(&packet)?;
             }
-            earlier
-                .channels
-                .into_values()
-                .try_for_each(|channel| recording.declare(Some(channel)))?;
+            let mut channels = earlier.channels.into_values().map(Some).chain([None]);
+            channels.try_for_each(|channel| recording.declare(channel))?;
+            recording.sync()?;
+            std::fs::rename(draft, &real_path).map_err(explained)?;
+        }
+        if former != Former::Replaced {
+            sync_name(&real_path);
         }
         all.insert(real_path, recording.clone());
         Ok(recording)
     }
 }
 
+/// What becomes of the messages that the file has when a flow first opens it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Former {
+    Replaced,
+    /// A durable sink that starts afresh cannot know that they are no other's.
+    SetAside,
+    Kept,
+}
+
 pub(super) struct Recording {
     path: PathBuf,
+    /// To sync the file by.
+    handle: File,
     compression: Compression,
     state: Mutex<State>,
 }
@@ -81,6 +109,7 @@ struct State {
     writer: Option<Writer>,
     /// Each channel's id, and how many messages it has.
     channels: HashMap<Arc<Channel>, (u16, u32)>,
+    messages: u64,
     sinks: usize,
     failure: Option<Error>,
 }
@@ -128,6 +157,7 @@ impl Recording {
         self.attempt(|state| {
             self.begin(state, &packet.channel.encoding)?;
             let (channel_id, sequence) = state.next_on(&packet.channel)?;
+            state.messages += 1;
             let log_time = packet.time.as_nanos().try_into().unwrap_or(0);
             let header = MessageHeader { channel_id, sequence, log_time, publish_time: log_time };
             state.writer()?.write_to_known_channel(&header, &packet.data)
@@ -142,6 +172,20 @@ impl Recording {
                 channel.filter(|channel| !state.channels.contains_key(channel)).into_iter();
             new.try_for_each(|channel| state.next_on(&channel).map(drop))
         })
+    }
+
+    /// How many messages it has, of all its sinks.
+    pub(super) fn messages(&self) -> u64 {
+        self.lock().messages
+    }
+
+    /// Makes those messages survive a power cut.
+    pub(super) fn sync(&self) -> Result<()> {
+        self.attempt(|state| state.writer.as_mut().map_or(Ok(()), Writer::flush))?;
+        match self.handle.metadata()?.is_file() {
+            true => self.handle.sync_data().map_err(|error| explain(&self.path, error.into())),
+            false => Ok(()),
+        }
     }
 
     /// The last sink to leave finishes the file.

@@ -13,6 +13,7 @@ use rhea_core::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::filter::Filter;
+use super::owed::Uncommitted;
 use super::packet::{REFUSAL, Reply, Terms, describe};
 use super::{Qos, Version};
 use crate::pubsub::{Inbox, MAX_PAYLOAD, Received};
@@ -33,6 +34,10 @@ pub(super) struct Listener {
     pub qos: Qos,
     pub skips_retained: bool,
     pub inbox: Arc<Inbox>,
+    /// Where its source is durable.
+    pub uncommitted: Option<Uncommitted>,
+    /// Its source is stopping, and takes nothing more.
+    is_closed: bool,
     /// Whether a subscription was sent on this connection since it came.
     is_served: bool,
     /// The hash of the last payload, by the hash of its topic.
@@ -41,11 +46,20 @@ pub(super) struct Listener {
 
 impl Listener {
     pub fn new(filter: Filter, qos: Qos, skips_retained: bool, inbox: Arc<Inbox>) -> Self {
-        Self { filter, qos, skips_retained, inbox, is_served: false, last: HashMap::new() }
+        Self {
+            filter,
+            qos,
+            skips_retained,
+            inbox,
+            uncommitted: None,
+            is_closed: false,
+            is_served: false,
+            last: HashMap::new(),
+        }
     }
 
     /// Every subscription brings the retained messages again. Only one that is news is passed on.
-    fn offer(&mut self, message: Received) {
+    fn offer(&mut self, message: Received, number: u64) {
         let mut is_news = false;
         if !self.skips_retained {
             let topic = xxh3_64(message.topic.as_bytes());
@@ -57,8 +71,13 @@ impl Listener {
             is_news = self.last.insert(topic, payload) != Some(payload);
         }
         if is_news || !message.retained {
+            self.uncommitted.iter_mut().for_each(|uncommitted| uncommitted.push(number));
             self.inbox.push(message);
         }
+    }
+
+    fn first_uncommitted(&mut self) -> Option<u64> {
+        self.uncommitted.as_mut()?.first()
     }
 }
 
@@ -69,13 +88,21 @@ pub(super) struct Receiving {
     subscribed: Vec<(Filter, u16)>,
     has_changed: bool,
     requests: u16,
-    /// Acknowledgements, in order. Keeping them back is what slows the broker.
-    owed: VecDeque<(Reply, u16)>,
+    /// How many messages have come, which numbers them.
+    received: u64,
+    /// Acknowledgements, in order, each with its message's number. Keeping them back is what slows
+    /// the broker.
+    owed: VecDeque<(Reply, u16, u64)>,
+    /// A message was left unacknowledged, and so is each behind it, until a new connection makes the
+    /// broker send them again.
+    has_declined: bool,
+    /// Since when a message that no source matches may be for one that is starting or has ended.
+    unsettled_since: Option<Instant>,
     owing_since: Option<Instant>,
     /// QoS 2 messages that were handed on, and that the broker may still repeat.
     unreleased: HashSet<u16>,
     /// What a kept session delivered before its source had started.
-    unclaimed: VecDeque<Received>,
+    unclaimed: VecDeque<(Received, u64)>,
     keeps_session: bool,
 }
 
@@ -93,15 +120,35 @@ impl Receiving {
 
     pub fn add(&mut self, mut listener: Listener) {
         let (own, others) =
-            self.unclaimed.drain(..).partition(|it| listener.filter.matches(&it.topic));
+            self.unclaimed.drain(..).partition(|(it, _)| listener.filter.matches(&it.topic));
         self.unclaimed = others;
-        own.into_iter().for_each(|message| listener.offer(message));
+        own.into_iter().for_each(|(message, number)| listener.offer(message, number));
         self.listeners.push(listener);
         self.has_changed = true;
     }
 
+    /// Gives the source of `inbox` nothing more. A durable one still has messages to commit.
+    pub fn close(&mut self, inbox: &Arc<Inbox>) {
+        let listener = self.listeners.iter_mut().find(|it| Arc::ptr_eq(&it.inbox, inbox));
+        match listener.filter(|listener| listener.uncommitted.is_some()) {
+            Some(listener) => listener.is_closed = true,
+            None => self.remove(inbox),
+        }
+    }
+
     pub fn remove(&mut self, inbox: &Arc<Inbox>) {
-        self.listeners.retain(|listener| !Arc::ptr_eq(&listener.inbox, inbox));
+        for mut listener in self.listeners.extract_if(.., |it| Arc::ptr_eq(&it.inbox, inbox)) {
+            if let Some(first) = listener.first_uncommitted() {
+                for (_, id, _) in self.owed.iter().filter(|(.., number)| *number >= first) {
+                    self.unreleased.remove(id);
+                }
+                self.owed.retain(|(.., number)| *number < first);
+                self.has_declined = true;
+            }
+            if listener.uncommitted.is_some() {
+                self.unsettled_since = Some(Instant::now());
+            }
+        }
         self.has_changed = true;
     }
 
@@ -118,7 +165,8 @@ impl Receiving {
             self.unreleased.clear();
         }
         self.listeners.iter_mut().for_each(|listener| listener.is_served = false);
-        self.has_changed = true;
+        (self.has_changed, self.has_declined) = (true, false);
+        self.unsettled_since.get_or_insert_with(Instant::now);
     }
 
     pub fn disconnected(&mut self) {
@@ -131,10 +179,21 @@ impl Receiving {
             // The flow is ending. Unacknowledged, the message waits at the broker for the next run.
             return;
         }
+        let is_unwelcome = |it: &Listener| {
+            it.uncommitted.is_some()
+                && (it.is_closed || (qos != Qos::AtMostOnce && it.inbox.is_full()))
+                && it.filter.matches(&message.topic)
+        };
+        self.has_declined |= self.listeners.iter().any(is_unwelcome);
+        if self.has_declined && qos != Qos::AtMostOnce {
+            return;
+        }
+        self.received += 1;
+        let number = self.received;
         match qos {
             Qos::AtMostOnce => {}
-            Qos::AtLeastOnce => self.owed.push_back((Reply::PubAck, id)),
-            Qos::ExactlyOnce => self.owed.push_back((Reply::PubRec, id)),
+            Qos::AtLeastOnce => self.owed.push_back((Reply::PubAck, id, number)),
+            Qos::ExactlyOnce => self.owed.push_back((Reply::PubRec, id, number)),
         }
         if qos == Qos::ExactlyOnce && !self.unreleased.insert(id) {
             return;
@@ -142,7 +201,7 @@ impl Receiving {
         let Some(last) = self.listeners.iter().rposition(|it| it.filter.matches(&message.topic))
         else {
             if self.keeps_session && self.unclaimed.len() < MAX_UNCLAIMED {
-                self.unclaimed.push_back(message);
+                self.unclaimed.push_back((message, number));
                 if self.unclaimed.len() == MAX_UNCLAIMED {
                     tracing::warn!(
                         "the MQTT session brings messages that no source matches, and further ones \
@@ -155,9 +214,9 @@ impl Receiving {
         for listener in
             self.listeners[..last].iter_mut().filter(|it| it.filter.matches(&message.topic))
         {
-            listener.offer(message.clone());
+            listener.offer(message.clone(), number);
         }
-        self.listeners[last].offer(message);
+        self.listeners[last].offer(message, number);
     }
 
     pub fn on_release(&mut self, id: u16, out: &mut BytesMut) {
@@ -194,8 +253,23 @@ impl Receiving {
             self.update_subscriptions(version, out);
         }
         if self.is_owing() && !self.holds_back() {
-            self.owed.drain(..).for_each(|(reply, id)| reply.write(id, out));
+            let is_unsettled = self.unsettled_since.is_some_and(|it| it.elapsed() < PATIENCE);
+            let unclaimed = self.unclaimed.front().filter(|_| is_unsettled).map(|(_, it)| *it);
+            let uncommitted = self.listeners.iter_mut().filter_map(Listener::first_uncommitted);
+            let end = uncommitted.chain(unclaimed).min().unwrap_or(u64::MAX);
+            while let Some((reply, id, _)) = self.owed.pop_front_if(|(.., number)| *number < end) {
+                reply.write(id, out);
+            }
         }
+    }
+
+    /// Whether it is time for the new connection that brings what it has declined.
+    pub fn needs_resending(&self) -> bool {
+        let is_ready = |it: &Listener| !it.is_closed && !it.inbox.is_filling();
+        self.has_declined
+            && self.owed.is_empty()
+            && !self.listeners.is_empty()
+            && self.listeners.iter().all(is_ready)
     }
 
     fn holds_back(&mut self) -> bool {

@@ -114,6 +114,12 @@ impl Link {
         session.failure.clone().map_or(Ok(session.is_up), Err)
     }
 
+    /// The same as [`notify`](Self::notify), for a caller that must not keep the connection alive.
+    pub fn notifier(&self) -> impl FnOnce() + use<> {
+        let shared = self.shared.clone();
+        move || shared.changed.notify_one()
+    }
+
     /// Has the thread look at the session again.
     pub fn notify(&self) {
         self.shared.changed.notify_one();

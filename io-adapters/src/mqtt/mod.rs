@@ -17,6 +17,7 @@ mod filter;
 mod incoming;
 mod link;
 mod outgoing;
+mod owed;
 mod packet;
 mod sink;
 mod source;

@@ -1,14 +1,17 @@
 //! The messages of a topic filter, as a stream.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use rhea_core::operator::{Context, Output};
 use rhea_core::ops::{Read, Source, SourceInfo, SourceReader, SourceStream};
+use rhea_core::state::{CommitWatch, State};
 use rhea_core::{Data, Result, Stream};
 
 use super::filter::Filter;
-use super::incoming::Listener;
+use super::incoming::{Listener, Receiving};
 use super::link::Link;
+use super::owed::Uncommitted;
 use super::{Broker, Message, Payload, Qos};
 use crate::pubsub::{Decode, Inbox, MAX_PAYLOAD};
 
@@ -76,25 +79,17 @@ impl Subscription {
     ///   login. A payload that cannot be read goes to [`rejects`](SourceStream::rejects).
     /// - **Backpressure:** slows the broker by keeping acknowledgements back. Where that cannot
     ///   work, as at QoS 0, it drops and counts the oldest of 100,000 messages or 64 MiB.
+    /// - **Durable delivery:** acknowledges a message only once it is committed. Unless its broker
+    ///   has a [session](Broker::session), it keeps one of its own.
     #[track_caller]
     pub fn items<T: Data>(self) -> SourceStream<T> {
-        Stream::from_source(Subscriber {
-            subscription: self,
-            decode: Decode::items(),
-            inbox: None,
-            link: None,
-        })
+        Stream::from_source(Subscriber::new(self, Decode::items()))
     }
 
     /// The same as [`items`](Self::items), each with its topic.
     #[track_caller]
     pub fn messages<T: Data>(self) -> SourceStream<Message<T>> {
-        Stream::from_source(Subscriber {
-            subscription: self,
-            decode: Decode::messages(),
-            inbox: None,
-            link: None,
-        })
+        Stream::from_source(Subscriber::new(self, Decode::messages()))
     }
 }
 
@@ -104,6 +99,14 @@ struct Subscriber<T> {
     decode: Decode<T>,
     inbox: Option<Arc<Inbox>>,
     link: Option<Arc<Link>>,
+    /// Where it is durable and its broker has no session: what makes up the id of its own.
+    session: Option<u64>,
+    /// The session is begun once that is committed, since a crash would else orphan it.
+    watch: CommitWatch,
+    /// How many of the inbox's messages the latest save covers, and the latest stored commit.
+    saved: u64,
+    committed: Arc<AtomicU64>,
+    is_stopped: bool,
 }
 
 impl<T: Data> Source for Subscriber<T> {
@@ -115,29 +118,62 @@ impl<T: Data> Source for Subscriber<T> {
     }
 
     fn open(&self) -> Result<Self> {
-        let (subscription, decode) = (self.subscription.clone(), self.decode.clone());
-        Ok(Self { subscription, decode, inbox: None, link: None })
+        Ok(Self::new(self.subscription.clone(), self.decode.clone()))
     }
 }
 
 impl<T: Data> SourceReader<T> for Subscriber<T> {
     fn start(&mut self, cx: &Context<'_>) -> Result<()> {
-        let Subscription { filter, broker, qos, skips_retained, max_payload, .. } =
-            &self.subscription;
-        let inbox = self.inbox.insert(Arc::new(Inbox::new(cx.tally(), *max_payload)));
-        let listener = Listener::new(Filter::parse(filter)?, *qos, *skips_retained, inbox.clone());
-        self.link = Some(Link::join(cx.environment(), broker, Some(listener))?);
-        Ok(())
+        if cx.is_durable() && self.subscription.qos == Qos::AtMostOnce {
+            tracing::warn!(
+                "node `{}` is durable, but at QoS 0 the broker keeps nothing for it",
+                cx.name()
+            );
+        }
+        let needs_session = cx.is_durable() && !self.subscription.broker.keeps_session;
+        self.session = self.session.filter(|_| needs_session);
+        if needs_session && self.session.is_none() {
+            self.session = Some(fastrand::u64(..));
+            self.watch.step();
+            return Filter::parse(&self.subscription.filter).map(drop);
+        }
+        self.subscribe(cx)
     }
 
     fn read(&mut self, out: &mut Output<'_, T>) -> Result<Read> {
+        if self.is_stopped && self.inbox.is_none() {
+            return Ok(Read::End);
+        } else if self.watch.poll(out.waker()).is_pending() {
+            out.request_commit();
+            return Ok(Read::Pending);
+        } else if self.inbox.is_none() {
+            self.subscribe(out)?;
+        }
         let (Some(inbox), Some(link)) = (&self.inbox, &self.link) else { return Ok(Read::End) };
         let was_filling = inbox.is_filling();
         let read = inbox.read(self.subscription.format, &self.decode, out);
         if was_filling {
             link.notify();
         }
+        // The broker sends only so many messages ahead of their acknowledgements, often 20.
+        if read == Ok(Read::More) {
+            out.request_commit();
+        }
         read
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        self.watch.follow(state);
+        if let (Some(inbox), Some(link)) = (&self.inbox, &self.link)
+            && std::mem::replace(&mut self.saved, inbox.taken()) != self.saved
+        {
+            let (taken, committed, notify) = (self.saved, self.committed.clone(), link.notifier());
+            state.after_commit(move || {
+                committed.fetch_max(taken, SeqCst);
+                notify();
+            });
+        }
+        state.value("session", &mut self.session)
     }
 
     fn held(&self) -> usize {
@@ -145,15 +181,46 @@ impl<T: Data> SourceReader<T> for Subscriber<T> {
     }
 
     fn drains_on_stop(&mut self) -> bool {
-        self.leave();
+        self.is_stopped = true;
+        self.leave(Receiving::close);
         true
     }
 }
 
 impl<T> Subscriber<T> {
-    fn leave(&self) {
+    fn new(subscription: Subscription, decode: Decode<T>) -> Self {
+        let (inbox, link, session, watch, saved, committed) = Default::default();
+        Self {
+            subscription,
+            decode,
+            inbox,
+            link,
+            session,
+            watch,
+            saved,
+            committed,
+            is_stopped: false,
+        }
+    }
+
+    fn subscribe(&mut self, cx: &Context<'_>) -> Result<()> {
+        let Subscription { filter, broker, qos, skips_retained, max_payload, .. } =
+            &self.subscription;
+        let inbox = self.inbox.insert(Arc::new(Inbox::new(cx.tally(), *max_payload)));
+        let mut listener =
+            Listener::new(Filter::parse(filter)?, *qos, *skips_retained, inbox.clone());
+        listener.uncommitted = cx.is_durable().then(|| Uncommitted::new(self.committed.clone()));
+        let broker = self.session.iter().fold(broker.clone(), |broker, own| {
+            let prefix = broker.client_id.clone().unwrap_or_else(|| "rhea".into());
+            broker.session(format!("{prefix}{own:016x}"))
+        });
+        self.link = Some(Link::join(cx.environment(), &broker, Some(listener))?);
+        Ok(())
+    }
+
+    fn leave(&self, how: fn(&mut Receiving, &Arc<Inbox>)) {
         if let (Some(inbox), Some(link)) = (&self.inbox, &self.link) {
-            link.session().receiving.remove(inbox);
+            how(&mut link.session().receiving, inbox);
             link.notify();
         }
     }
@@ -161,6 +228,6 @@ impl<T> Subscriber<T> {
 
 impl<T> Drop for Subscriber<T> {
     fn drop(&mut self) {
-        self.leave();
+        self.leave(Receiving::remove);
     }
 }

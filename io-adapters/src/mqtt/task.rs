@@ -37,6 +37,8 @@ enum Down {
     HungUp(Option<io::Error>),
     Silent,
     Malformed,
+    /// It has left, so that the broker sends again what a durable source had no room for.
+    Declined,
 }
 
 impl From<io::Error> for Down {
@@ -116,6 +118,10 @@ impl Task {
                 }
                 Err(down) => down,
             };
+            if matches!(down, Down::Declined) {
+                wait = GATHER;
+                continue;
+            }
             let error = self.explain(&down, was_up);
             // A login that has worked may work again, as when a broker reloads its users.
             if !was_ever_up && matches!(down, Down::Refused(why) if BAD_LOGIN.contains(&why)) {
@@ -190,7 +196,7 @@ impl Task {
         session.is_up = false;
         session.receiving.disconnected();
         session.sending.disconnected(!matches!(outcome, Err(Down::Silent)));
-        if session.is_leaving { Ok(()) } else { outcome }
+        if session.is_leaving { Ok(()) } else { outcome.and(Err(Down::Declined)) }
     }
 
     async fn exchange(
@@ -262,7 +268,7 @@ impl Task {
     }
 
     /// Hands the session what has come, and takes what it has to send. Returns whether it keeps
-    /// acknowledgements back, or `None` if it is leaving.
+    /// acknowledgements back, or `None` if the connection is to end.
     fn step(
         &self,
         decoder: &mut Decoder,
@@ -291,7 +297,8 @@ impl Task {
         }
         receiving.transmit(terms.version, out);
         sending.transmit(terms, out);
-        Ok((!session.is_leaving).then(|| receiving.is_owing()))
+        let is_over = session.is_leaving || receiving.needs_resending();
+        Ok((!is_over).then(|| receiving.is_owing()))
     }
 
     fn explain(&self, down: &Down, was_up: bool) -> Error {
@@ -300,7 +307,7 @@ impl Task {
             Down::Dial(DialError::Tcp(error) | DialError::Tls(error))
             | Down::HungUp(Some(error)) => error.to_string(),
             Down::Refused(reason) | Down::Dismissed(reason) => describe(*reason),
-            Down::HungUp(None) => "it hung up".into(),
+            Down::HungUp(None) | Down::Declined => "it hung up".into(),
             Down::Silent => "it does not answer".into(),
             Down::Malformed => "what it sends is not MQTT".into(),
         };

@@ -57,8 +57,16 @@ pub(crate) struct Inbox {
 struct State {
     queue: VecDeque<Received>,
     bytes: usize,
+    /// How many messages have come in all.
+    pushed: u64,
     reader: Option<Waker>,
     failure: Option<Error>,
+}
+
+impl State {
+    fn is_full(&self) -> bool {
+        self.queue.len() >= MAX_MESSAGES || self.bytes >= MAX_BYTES
+    }
 }
 
 fn size(message: &Received) -> usize {
@@ -77,7 +85,7 @@ impl Inbox {
             message.payload = Err(payload.len());
         }
         let mut state = lock(&self.state);
-        while (state.queue.len() >= MAX_MESSAGES || state.bytes >= MAX_BYTES)
+        while state.is_full()
             && let Some(oldest) = state.queue.pop_front()
         {
             state.bytes -= size(&oldest);
@@ -85,6 +93,7 @@ impl Inbox {
         }
         state.bytes += size(&message);
         state.queue.push_back(message);
+        state.pushed += 1;
         let reader = state.reader.take();
         drop(state);
         reader.into_iter().for_each(Waker::wake);
@@ -99,6 +108,19 @@ impl Inbox {
 
     pub fn len(&self) -> usize {
         lock(&self.state).queue.len()
+    }
+
+    /// How many messages have left it.
+    #[cfg(feature = "mqtt")]
+    pub fn taken(&self) -> u64 {
+        let state = lock(&self.state);
+        state.pushed - state.queue.len() as u64
+    }
+
+    /// Whether another message would push the oldest out.
+    #[cfg(feature = "mqtt")]
+    pub fn is_full(&self) -> bool {
+        lock(&self.state).is_full()
     }
 
     /// Whether a sender that can be slowed should be. The room left is for what is under way.

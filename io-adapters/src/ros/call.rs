@@ -1,6 +1,5 @@
 //! Calls a service for each item of a stream.
 
-use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::task::{self, Poll};
@@ -12,6 +11,7 @@ use futures::future::BoxFuture;
 use rhea_core::batch::Batch;
 use rhea_core::graph::Node;
 use rhea_core::operator::{Context, RawOperator};
+use rhea_core::state::{Backlog, State};
 use rhea_core::{Error, Result, Stream};
 
 use super::resolve;
@@ -54,7 +54,7 @@ pub(crate) fn calls<S: Service>(
         dialect,
         connect,
         started: None,
-        waiting: VecDeque::new(),
+        waiting: Backlog::new(),
         current: None,
         end: None,
         kind: PhantomData,
@@ -71,7 +71,8 @@ struct Calling<S: Service> {
     connect: Connect,
     started: Option<(Caller, [Arc<Layout>; 2])>,
     /// The rest of one batch.
-    waiting: VecDeque<S::Request>,
+    /// The first is that of the `current` call, which a restart makes again.
+    waiting: Backlog<S::Request>,
     current: Option<BoxFuture<'static, Result<S::Response>>>,
     end: Option<Result<()>>,
     kind: PhantomData<fn() -> S>,
@@ -82,8 +83,8 @@ impl<S: Service> Calling<S> {
         let (Some((caller, [asked, answered])), None) = (&self.started, &self.current) else {
             return;
         };
-        let Some(request) = self.waiting.pop_front() else { return };
-        let call = encode(asked, &request).map(|bytes| caller(bytes.into())).map_err(Error::new);
+        let Some((request, _)) = self.waiting.get(0) else { return };
+        let call = encode(asked, request).map(|bytes| caller(bytes.into())).map_err(Error::new);
         let (service, limit, answered) = (self.service.clone(), self.limit, answered.clone());
         self.current = Some(Box::pin(async move {
             let response = tokio::time::timeout(limit, call?).await.map_err(|_| {
@@ -110,7 +111,7 @@ impl<S: Service> RawOperator for Calling<S> {
     }
 
     fn on_items(&mut self, _: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()> {
-        self.waiting.extend(batch.parts::<S::Request>().0.drain(..));
+        batch.parts().0.drain(..).for_each(|request| self.waiting.push(request, cx.time()));
         batch.clear();
         self.poll(cx)
     }
@@ -138,13 +139,19 @@ impl<S: Service> RawOperator for Calling<S> {
             }
             cx.typed().push(outcome);
             self.current = None;
+            self.waiting.pop();
             self.call_next();
         }
         self.end.take().map_or(Ok(()), |end| end.map(|()| cx.complete()))
     }
 
     fn held(&self) -> usize {
-        self.waiting.len() + usize::from(self.current.is_some())
+        self.waiting.len()
+    }
+
+    fn state(&mut self, state: &mut State<'_>) -> Result<()> {
+        state.optional("end", &mut self.end)?;
+        state.backlog("requests", &mut self.waiting)
     }
 
     fn is_busy(&self) -> bool {

@@ -19,7 +19,6 @@ pub mod topology;
 #[cfg(feature = "zenoh")]
 mod zenoh;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 #[cfg(feature = "mqtt")]
@@ -30,6 +29,7 @@ pub use self::quic::Quic;
 pub use self::zenoh::Zenoh;
 pub use memory::Memory;
 use rhea_core::config::Config;
+use rhea_core::sync::lock;
 
 /// How long closing waits for queued frames to leave.
 const LINGER: Duration = Duration::from_secs(1);
@@ -40,9 +40,4 @@ const MAX_PEERS: usize = 4096;
 /// How long a path may be silent before it is dropped and dialled again.
 fn patience(config: &Config) -> Duration {
     config.links.down_after.clamp(Duration::from_secs(3), Duration::from_secs(600))
-}
-
-/// No section under these locks leaves its data half changed, so poison means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -48,6 +48,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pub plan_from: Option<PathBuf>,
 
+    /// Say whether this program fits the saved state, even while another runs on it; change nothing
+    #[arg(long, env = "RHEA_CHECK_STATE", value_parser = clap::builder::FalseyValueParser::new())]
+    pub check_state: bool,
+
+    /// Give up the saved state and backlog of these nodes, or of all `misfits`, or `all`
+    #[arg(long, value_name = "NODE", env = "RHEA_DISCARD_STATE", value_delimiter = ',')]
+    pub discard_state: Vec<String>,
+
     /// Serve the dashboard, /status and /metrics [default address: 127.0.0.1:7878]
     #[arg(long, value_name = "ADDRESS", env = "RHEA_UI", num_args = 0..=1, require_equals = true, default_missing_value = "127.0.0.1:7878")]
     pub ui: Option<String>,
@@ -73,6 +81,10 @@ impl Args {
             ui_token_file: variable("RHEA_UI_TOKEN_FILE").map(PathBuf::from),
             log_format: variable("RHEA_LOG_FORMAT")
                 .and_then(|format| clap::ValueEnum::from_str(format.to_str()?, true).ok()),
+            check_state: variable("RHEA_CHECK_STATE").is_some_and(|it| it != "0" && it != "false"),
+            discard_state: variable("RHEA_DISCARD_STATE")
+                .map(|names| names.to_string_lossy().split(',').map(Into::into).collect())
+                .unwrap_or_default(),
             ..Self::default()
         }
     }

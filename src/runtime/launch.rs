@@ -36,7 +36,7 @@ impl Setup {
     /// The flow with each strategy that its configuration names.
     pub fn into_job(self, clock: Arc<dyn Clock>) -> Result<Job> {
         let planner = Arc::new(Passes(self.planner()?));
-        let Self { name, version, graph, config, registry, machine, .. } = self;
+        let Self { name, version, graph, config, registry, machine, discard, .. } = self;
         let profiler = registry.profilers.get(&config.strategies.profiler)?;
         let mut job = Job::new(name, graph, config, planner, profiler, clock);
         job.codec = registry.serializers.get(&job.config.strategies.serializer)?;
@@ -47,7 +47,7 @@ impl Setup {
                 job.evaluations.insert(name.clone(), registry.evaluations.get(chosen)?);
             }
         }
-        (job.version, job.machine) = (version, machine);
+        (job.version, job.machine, job.discard) = (version, machine, discard);
         Ok(job)
     }
 }

@@ -9,6 +9,7 @@ mod report;
 mod running;
 mod setup;
 mod signals;
+mod state;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -31,6 +32,11 @@ pub(crate) fn run_as_program(flow: Flow) -> Result<Status, RunError> {
             }
             _ => Ok(Status::default()),
         };
+    }
+    if flow.args.check_state {
+        state::check(Setup::new(&flow)?).map_err(RunError::refused)?;
+        let _ = writeln!(std::io::stderr(), "the saved state fits this program");
+        return Ok(Status::default());
     }
     let signalled = Arc::new(Notify::new());
     let notifier = signalled.clone();

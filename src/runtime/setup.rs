@@ -1,6 +1,7 @@
 //! A flow with its graph built and its configuration read and checked.
 
 use rhea_core::config::Config;
+use rhea_core::durable::fit::Discard;
 use rhea_core::graph::FlowGraph;
 use rhea_core::{Error, Result, Terminal};
 use rhea_strategies::distribution::join;
@@ -18,6 +19,7 @@ pub(crate) struct Setup {
     /// `None` runs every machine inside this process.
     pub machine: Option<String>,
     pub plan_from: Option<std::path::PathBuf>,
+    pub discard: Discard,
 }
 
 impl Setup {
@@ -76,6 +78,7 @@ impl Setup {
             registry: flow.registry.clone(),
             machine: flow.args.machine.clone(),
             plan_from: flow.args.plan_from.clone(),
+            discard: Discard::new(flow.args.discard_state.clone()),
         })
     }
 

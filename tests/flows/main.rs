@@ -1,5 +1,6 @@
 //! Whole flows, through the public API.
 
+mod durable;
 mod file_sinks;
 mod hamming;
 mod in_process;

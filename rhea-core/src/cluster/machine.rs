@@ -113,7 +113,7 @@ impl Machine {
     /// this before anything else.
     #[doc(hidden)]
     pub fn keep_in(&mut self, store: Arc<dyn Store>) {
-        self.saved_plan = Some(SavedPlan::new(store, self.control.digest));
+        self.saved_plan = Some(SavedPlan::new(store, self.name(), self.control.digest));
     }
 
     /// Has it call every other machine, and make no plan. One is to be [adopted](Self::adopt).
@@ -407,7 +407,7 @@ impl Machine {
         let Some(planning) = &mut self.planning else { return };
         match (planning.advance(now, &self.job, &mut self.control), &mut self.saved_plan) {
             (Ok(Some(plan)), Some(saved)) => {
-                saved.propose(plan, waker).unwrap_or_else(|error| self.withdraw(error));
+                saved.propose(&self.job, plan, waker).unwrap_or_else(|error| self.withdraw(error));
             }
             (Ok(Some(plan)), None) => self.run(1, plan, is_own),
             (Ok(None), _) => {}
@@ -419,7 +419,7 @@ impl Machine {
         if !self.needs_plan() {
             return;
         }
-        let saved = self.saved_plan.as_mut().map_or(Ok(()), |saved| saved.save(&plan));
+        let saved = self.saved_plan.as_mut().map_or(Ok(()), |saved| saved.save(&self.job, &plan));
         let (now, store) = (self.now(), self.saved_plan.as_ref().map(SavedPlan::store));
         match saved.and_then(|()| Work::new(now, &self.job, plan.clone(), store, &mut self.control))
         {

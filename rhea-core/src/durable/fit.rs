@@ -16,7 +16,7 @@ pub struct Discard(BTreeSet<String>);
 impl Discard {
     /// `names` are those of nodes, or `misfits`, or `all`.
     pub fn new(names: impl IntoIterator<Item = String>) -> Self {
-        Self(names.into_iter().collect())
+        Self(names.into_iter().filter(|name| !name.is_empty()).collect())
     }
 
     /// Whether the whole store is to go, which needs no look at it.
@@ -116,7 +116,10 @@ impl Review<'_> {
             return Ok(Some("it has state, and is no durable node of this machine now".into()));
         };
         if (&old.op, &old.params) != (&new.op, &new.params) {
-            let [old, new] = [old, new].map(|node| format!("{}({})", node.op, node.params));
+            let [old, new] = [old, new].map(|node| match &*node.params {
+                "" => node.op.clone(),
+                params => format!("{}({params})", node.op),
+            });
             return Ok(Some(format!("its state is that of `{old}`, and it is now `{new}`")));
         }
         if is_renumbered(old, new) {

@@ -1,12 +1,13 @@
 //! What a store says of the program that wrote it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Store, Write};
+use super::{Store, Write, stored_on};
 use crate::codec::{Codec, from_msgpack};
 use crate::graph::{Edge, FlowGraph, NodeId};
+use crate::plan::Plan;
 use crate::schema::Schema;
 use crate::state::{Layout, layout_of};
 use crate::strategy::Job;
@@ -46,15 +47,9 @@ pub(super) struct EdgeEntry {
 }
 
 impl Manifest {
-    /// That of `machine`, which stores `nodes` of the rewritten `graph`, and the backlogs of
-    /// `journals`. Fails for a node whose state cannot be saved.
-    pub fn of(
-        job: &Job,
-        machine: &str,
-        graph: &FlowGraph,
-        nodes: &BTreeSet<NodeId>,
-        journals: &BTreeSet<Edge>,
-    ) -> Result<Self> {
+    /// That of `machine`, under `plan`, whose rewrites `graph` has had.
+    pub fn of(job: &Job, machine: &str, graph: &FlowGraph, plan: &Plan) -> Result<Self> {
+        let (nodes, journals) = stored_on(graph, plan, &job.config, machine);
         let mut unnamed = BTreeMap::<_, usize>::new();
         for node in job.graph.ids().map(|id| &job.graph[id]).filter(|node| !node.named) {
             *unnamed.entry(node.op).or_default() += 1;

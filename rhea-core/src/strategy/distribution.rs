@@ -114,6 +114,9 @@ pub struct Job {
     pub evaluations: BTreeMap<String, Arc<dyn Evaluation>>,
     /// The time.
     pub clock: Arc<dyn Clock>,
+    /// The saved state that the user gives up.
+    #[doc(hidden)]
+    pub discard: crate::durable::fit::Discard,
     /// What the nodes of one machine share, with each other and with the machine.
     pub(crate) resources: crate::executor::Resources,
     /// Where huge messages are encoded and decoded, if not in place.
@@ -141,6 +144,7 @@ impl Job {
             codec: Codec::MessagePack,
             evaluations: BTreeMap::new(),
             clock,
+            discard: Default::default(),
             resources: Default::default(),
             offload: None,
         }

@@ -8,13 +8,14 @@ use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU64;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst, fence};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, TryLockError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, TryLockError, Weak};
 use std::task::{Wake, Waker};
 
 use rhea_core::cluster::Machine;
 use rhea_core::strategy::{
     Connection, Evaluation, Failure, Frame, Identity, Inbox, Job, Transport,
 };
+use rhea_core::sync::lock;
 use rhea_core::{Clock, Error, Moment, Result};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
@@ -68,6 +69,7 @@ impl Driver {
         let Some(evaluation) = job.evaluations.get(name).cloned() else {
             return Err(Error::new(format!("machine `{name}` has no evaluation")));
         };
+        let store = crate::store::for_machine(&job, name)?;
         let door = Arc::new(Door::default());
         let (namespace, reach) = variables::reach(&job);
         let opened = transport.open(Identity::new(namespace, name, &reach), door.clone());
@@ -76,6 +78,7 @@ impl Driver {
         let incarnation = NonZeroU64::MIN | RandomState::new().hash_one(name);
         let clock = job.clock.clone();
         let mut machine = Machine::new(job, name, incarnation, connection.capacity());
+        store.into_iter().for_each(|store| machine.keep_in(store));
         let state_dir = reach.machines.get(name).and_then(|own| own.state_dir.as_deref());
         let saver = Saver::start(machine.variables(), state_dir)?;
         let runtime = Handle::current();
@@ -252,9 +255,4 @@ impl Inbox for Door {
         lock(&self.arrivals).connected = true;
         self.knock();
     }
-}
-
-/// A panic under a lock must not take the status down with it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

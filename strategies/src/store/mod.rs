@@ -15,11 +15,30 @@ use std::thread::JoinHandle;
 
 pub use open::Snapshot;
 use redb::Database;
-use rhea_core::durable::{Commit, Entry, Store};
+use rhea_core::durable::{Commit, Entry, Reach, Store, check_program};
+use rhea_core::strategy::Job;
 use rhea_core::sync::lock;
 use rhea_core::{Error, Result};
 
 use self::fault::guarded;
+
+/// The store of `machine`, if it has a `state_dir` and something in `job` is durable.
+pub(crate) fn for_machine(job: &Job, machine: &str) -> Result<Option<Arc<dyn Store>>> {
+    let directory = job.config.machines.get(machine).and_then(|own| own.state_dir.as_deref());
+    let Some(directory) = directory else { return Ok(None) };
+    if Reach::of(&job.graph, &job.config.links).is_empty() {
+        if directory.join(open::FILE).exists() {
+            tracing::warn!(
+                "nothing in this program is durable, so the state and backlog in `{}` are left unused",
+                directory.display()
+            );
+        }
+        return Ok(None);
+    }
+    // A program that is refused must not discard anything.
+    check_program(&job.graph, &job.config)?;
+    Ok(Some(Arc::new(DiskStore::open(directory, job.discard.is_all())?)))
+}
 
 /// A [`Store`] on disk. A thread of its own writes, and the commits that wait share one sync.
 pub struct DiskStore {

@@ -6,7 +6,9 @@ use std::task::Waker;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::durable::fit::reconcile;
 use crate::durable::keys::Kind;
+use crate::durable::manifest::Manifest;
 use crate::durable::{Commit, Head, Store};
 use crate::fleet::skill_at;
 use crate::plan::Plan;
@@ -15,6 +17,7 @@ use crate::sync::lock;
 
 pub(in super::super) struct SavedPlan {
     store: Arc<dyn Store>,
+    machine: String,
     head: Head,
     program: u64,
     was_read: bool,
@@ -33,9 +36,10 @@ struct Record {
 
 impl SavedPlan {
     /// `program` is the digest of the machine's outline.
-    pub fn new(store: Arc<dyn Store>, program: u64) -> Self {
+    pub fn new(store: Arc<dyn Store>, machine: &str, program: u64) -> Self {
         Self {
             store,
+            machine: machine.to_owned(),
             head: Head::new(Kind::Machine, "plan"),
             program,
             was_read: false,
@@ -68,16 +72,16 @@ impl SavedPlan {
     }
 
     /// Stores `plan` ahead of any state. If that fails, so do the commits behind it.
-    pub fn save(&mut self, plan: &Plan) -> Result<()> {
+    pub fn save(&mut self, job: &Job, plan: &Plan) -> Result<()> {
         self.pending = None;
-        self.commit(plan, drop)
+        self.commit(job, plan, drop)
     }
 
     /// The same for a plan that is to run only once [`poll`](Self::poll) returns it.
-    pub fn propose(&mut self, plan: Plan, waker: &Waker) -> Result<()> {
+    pub fn propose(&mut self, job: &Job, plan: Plan, waker: &Waker) -> Result<()> {
         let outcome = Arc::new(Mutex::new(None));
         let (told, waker) = (outcome.clone(), waker.clone());
-        self.commit(&plan, move |ending| {
+        self.commit(job, &plan, move |ending| {
             *lock(&told) = Some(ending);
             waker.wake();
         })?;
@@ -103,12 +107,16 @@ impl SavedPlan {
         self.store.close();
     }
 
+    /// Fails, and changes nothing, if what is stored does not fit the program under `plan`.
     fn commit(
         &mut self,
+        job: &Job,
         plan: &Plan,
         done: impl FnOnce(Result<()>) + Send + 'static,
     ) -> Result<()> {
-        let mut writes = Vec::new();
+        let manifest =
+            Manifest::of(job, &self.machine, &job.planner.replay(&job.graph, plan)?, plan)?;
+        let mut writes = reconcile(&*self.store, &manifest, &job.discard)?;
         self.head.save(&Record { program: self.program, plan: plan.clone() }, &mut writes);
         self.store.commit(Commit::new(writes, done));
         Ok(())

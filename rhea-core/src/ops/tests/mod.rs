@@ -7,6 +7,7 @@ mod laws;
 mod limits;
 mod overload;
 mod recovery;
+mod restarts;
 mod saving;
 
 use std::sync::Arc;

@@ -9,6 +9,8 @@ mod control_panel;
 mod fleet_average;
 #[path = "../../../../examples/hospital_guide/main.rs"]
 mod hospital_guide;
+#[path = "../kept.rs"]
+mod kept;
 #[path = "../../../../examples/surveillance/main.rs"]
 mod surveillance;
 
@@ -29,6 +31,8 @@ fn main() -> ExitCode {
         Some("hospital_guide") => hospital_guide::main(),
         Some("watched") => rhea_system_tests::watched::main(),
         Some("surveillance") => surveillance::main(),
+        Some("counter") => kept::counter(),
+        Some("megabytes") => kept::megabytes(),
         Some("faulty_guide") => faulty_guide(),
         other => panic!("there is no application {other:?}"),
     }

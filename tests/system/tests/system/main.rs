@@ -5,6 +5,7 @@ mod applications;
 mod certs;
 mod command;
 mod dashboard;
+mod durable;
 mod fleet_average;
 mod links;
 mod mcap;

@@ -3,6 +3,7 @@
 mod commands;
 mod http;
 mod mqtt;
+mod mqtt_durable;
 mod mqtt_faults;
 mod peer;
 mod zenoh;

@@ -150,8 +150,7 @@ impl RotatingWriter {
         {
             self.finish()?;
         }
-        let mut taken = 0;
-        for item in items.iter() {
+        for (taken, item) in items.iter().enumerate() {
             let part = match &mut self.part {
                 Some(part) => part,
                 none => {
@@ -163,7 +162,6 @@ impl RotatingWriter {
                 items.drain(..taken);
                 return Poll::Pending;
             }
-            taken += 1;
             if let Err(cause) = part.encoder.encode(item, &mut part.buffer) {
                 self.finish()?;
                 return Poll::Ready(Err(Error::new(format!(

@@ -14,7 +14,8 @@ const KILLS: usize = 20;
 /// A pair with its input, and the output of an undisturbed run in one process.
 fn prepared(distribution: &str) -> (Pair, String) {
     let (pair, mut random) = (Pair::over(distribution), fastrand::Rng::with_seed(9));
-    let mut row = |n| format!("{},s{},{}\n", n / 2 + random.usize(..8), n % 7, random.f32() * 40.0);
+    let mut row =
+        |n: usize| format!("{},s{},{}\n", n / 2 + random.usize(..8), n % 7, random.f32() * 40.0);
     std::fs::write(
         pair.site.path("in.csv"),
         (0..ROWS).fold("t,k,v\n".to_owned(), |text, n| text + &row(n)),

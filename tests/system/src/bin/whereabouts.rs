@@ -1,4 +1,5 @@
 //! A flow with one node that any machine with a `gpu` could run. It prints which one did.
+//! Called `moving`, it is the flow whose window changes machines.
 
 use std::process::ExitCode;
 
@@ -12,6 +13,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if std::env::args().next().as_deref() == Some("moving") {
+        return rhea_system_tests::moving::main();
+    }
     let args = Cli::parse().rhea;
     let here = args.machine.clone();
     let machines = Stream::just(()).map(move |()| here.clone()).name("work").needs("gpu");

@@ -108,7 +108,10 @@ impl Log {
         static INSTALL: Once = Once::new();
         INSTALL.call_once(|| {
             let format = tracing_subscriber::fmt().with_ansi(false).with_thread_names(true);
-            format.with_env_filter("rhea_core::cluster=info").with_writer(|| Self).init();
+            format
+                .with_env_filter("rhea_core::cluster=info,rhea_core::durable=info")
+                .with_writer(|| Self)
+                .init();
         });
         Self
     }

@@ -4,6 +4,7 @@
 
 mod control;
 mod endings;
+mod failover;
 mod fleet;
 mod huge;
 mod kit;

@@ -68,6 +68,10 @@ pub mod prelude {
 #[doc = include_str!("../docs/files.md")]
 struct FilesPage;
 
+#[cfg(all(doctest, feature = "files"))]
+#[doc = include_str!("../docs/durability.md")]
+struct DurabilityPage;
+
 #[cfg(all(doctest, feature = "ui"))]
 #[doc = include_str!("../docs/dashboard.md")]
 struct DashboardPage;

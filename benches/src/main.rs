@@ -3,6 +3,7 @@
 mod chain;
 mod counters;
 mod data;
+mod durable;
 mod flink;
 mod footprint;
 mod frames;
@@ -43,6 +44,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("zenoh", transport::zenoh),
     ("quic", transport::quic),
     ("mqtt", transport::mqtt),
+    ("durable", durable::run),
     ("relay", relay::run),
     ("frames", frames::run),
     ("gossip", gossip::run),

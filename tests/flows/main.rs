@@ -9,5 +9,6 @@ mod optimizers;
 mod own_strategies;
 #[cfg(feature = "timely")]
 mod pool;
+mod patterns;
 mod random_graphs;
 mod variables;

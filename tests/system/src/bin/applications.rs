@@ -1,4 +1,4 @@
-//! The robot examples in one program, to be linked once. Its first word, `argv[0]`, picks one.
+//! Most of the examples in one program, to be linked once. Its first word, `argv[0]`, picks one.
 #![allow(clippy::duplicate_mod, reason = "two of the examples share a module")]
 
 #[path = "commanded/flows.rs"]
@@ -7,6 +7,10 @@ mod commanded;
 mod control_panel;
 #[path = "../../../../examples/fleet_average/main.rs"]
 mod fleet_average;
+#[path = "../../../../examples/frames/main.rs"]
+mod frames;
+#[path = "../../../../examples/gestures/main.rs"]
+mod gestures;
 #[path = "../../../../examples/hospital_guide/main.rs"]
 mod hospital_guide;
 #[path = "../kept.rs"]
@@ -28,6 +32,8 @@ fn main() -> ExitCode {
     match std::env::args().next().as_deref() {
         Some("control_panel") => control_panel::main(),
         Some("fleet_average") => fleet_average::main(),
+        Some("frames") => frames::main(),
+        Some("gestures") => gestures::main(),
         Some("hospital_guide") => hospital_guide::main(),
         Some("watched") => rhea_system_tests::watched::main(),
         Some("surveillance") => surveillance::main(),

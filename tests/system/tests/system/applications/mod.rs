@@ -17,6 +17,7 @@ mod yard;
 
 mod control_panel;
 mod hospital_guide;
+mod patterns;
 mod surveillance;
 
 use std::os::unix::process::CommandExt;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rhea_core::config::{Delivery, WhenFull};
 use rhea_core::graph::{Edge, NodeId};
+use rhea_core::pool::Pool;
 
 use crate::estimate::estimate;
 use crate::fragments::is_decoupled;
@@ -17,9 +18,15 @@ pub(crate) fn warnings(planned: &Planned) -> Vec<String> {
 }
 
 fn machines(planned: &Planned) -> Vec<String> {
+    let pools = Pool::all(&planned.graph, &planned.config).expect("planning has checked them");
     let mut loads = BTreeMap::<&str, f64>::new();
     for (id, estimate) in estimate(&planned.graph) {
-        *loads.entry(&planned.plan.assignments[&id].machine).or_default() += estimate.cores;
+        let sharing: Vec<&str> = match pools.iter().find(|pool| pool.stretch.nodes.contains(&id)) {
+            Some(pool) => pool.members.iter().map(|member| &*member.name).collect(),
+            None => vec![&planned.plan.assignments[&id].machine],
+        };
+        let share = estimate.cores / sharing.len() as f64;
+        sharing.into_iter().for_each(|machine| *loads.entry(machine).or_default() += share);
     }
     let mut warnings = Vec::new();
     for (name, load) in loads {

@@ -9,11 +9,11 @@ use super::parcel::{Note, Parcel, garbled};
 use super::scatter::Scatter;
 use super::seat::Ends;
 use super::workshop::Workshop;
-use crate::Result;
 use crate::executor::Demand;
 use crate::graph::NodeId;
 use crate::status::{Counters, NodeStatus};
 use crate::sync::lock;
+use crate::{Moment, Result};
 
 /// After any input and when the waker is woken, call [`run`](Self::run), and give each worker
 /// its parcel. Go on until it [is done](Self::is_done).
@@ -86,6 +86,11 @@ impl Head {
         }
         let pending = notes.iter_mut().enumerate().filter(|(_, notes)| !notes.is_empty());
         pending.map(|(worker, notes)| Parcel { worker, notes: std::mem::take(notes) })
+    }
+
+    /// When to call [`run`](Self::run) at the latest.
+    pub fn deadline(&self) -> Option<Moment> {
+        self.scatters.iter().filter_map(|scatter| scatter.wakes_at).min()
     }
 
     /// Whether the workers have finished, and all that they emitted has been handed on. Their last

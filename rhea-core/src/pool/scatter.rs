@@ -16,6 +16,11 @@ use crate::{Moment, Progress, Timestamp, millis};
 const WINDOW: std::ops::RangeInclusive<usize> = 2..=32;
 /// The window shrinks when a round waits this long, so that heavy work leaves a stop little to do.
 const PATIENCE: Duration = millis(50);
+/// Batches of half as many items are a flood, however small the limit on them is.
+const FLOOD: usize = 256;
+/// Once it has caught up with a flood of full batches, the head lets more gather for this long.
+/// Waking it and then the workers for each batch would cost more than light work on that batch.
+const NAP: Duration = Duration::from_micros(50);
 
 /// A round is what was ready on the edge, up to about a batch for each worker. Every worker gets a
 /// part of every round, since each must hear how time has advanced.
@@ -26,6 +31,10 @@ pub(super) struct Scatter {
     pending: VecDeque<(Moment, usize)>,
     sent: u64,
     window: usize,
+    /// Whether the last batch was a large one.
+    is_flooded: bool,
+    /// When its nap ends.
+    pub wakes_at: Option<Moment>,
     demands: Vec<Demand>,
     progress: Progress,
     /// The greatest time of an item. Only kept where the lateness is known.
@@ -41,6 +50,8 @@ impl Scatter {
             pending: VecDeque::new(),
             sent: 0,
             window: *WINDOW.start(),
+            is_flooded: false,
+            wakes_at: None,
             progress: Progress::START,
             greatest: Timestamp::MIN,
         }
@@ -77,16 +88,22 @@ impl Scatter {
         waker: &Waker,
         notes: &mut [Vec<Note>],
     ) -> bool {
-        if !self.has_room(limits, notes.len()) {
+        self.wakes_at.take_if(|at| *at <= now);
+        if self.wakes_at.is_some() || !self.has_room(limits, notes.len()) {
             return false;
         }
-        let Some(first) = self.pipe.receive(waker) else { return false };
+        let naps = std::mem::take(&mut self.is_flooded) && self.window == *WINDOW.end();
+        let Some(first) = self.pipe.receive(if naps { Waker::noop() } else { waker }) else {
+            self.wakes_at = naps.then_some(now + NAP);
+            return false;
+        };
         let mut parts: Vec<_> = notes.iter().map(|_| Batch::new(self.inlet.item_type)).collect();
         let (mut next, mut bytes, mut marks, before) = (Some(first), 0, Vec::new(), self.progress);
         while let Some(message) = next.take() {
             match message {
                 Message::Items(mut batch) => {
                     bytes += batch.bytes();
+                    self.is_flooded = batch.len() * 2 > limits.batch_items.max(FLOOD);
                     self.note_times(batch.times());
                     parts.iter_mut().for_each(|part| part.born = batch.born);
                     self.inlet.router.route(&mut batch, &mut parts);
@@ -97,7 +114,7 @@ impl Scatter {
             let is_full = bytes >= limits.batch_bytes
                 || parts.iter().any(|part| part.len() * 4 >= limits.batch_items.saturating_mul(3));
             if marks.is_empty() && !is_full {
-                next = self.pipe.receive(waker);
+                next = self.pipe.receive(Waker::noop());
             }
         }
         // An error in mid-batch loses the progress behind that batch. A window makes up for that

@@ -126,6 +126,7 @@ impl<T: Data> Bench<T> {
                 workers[parcel.worker()].1.push_back(carry(parcel));
                 steps.push(Step::Again);
             }
+            steps.push(Step::Wait(head.deadline()));
         }
         if let Some(mut pool) = self.pool.take_if(|pool| pool.head.is_done()) {
             for (mut worker, inbox, outbox) in pool.workers {

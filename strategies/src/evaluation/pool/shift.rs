@@ -69,8 +69,11 @@ impl Shift {
             if !is_running {
                 break;
             }
+            let nap = head.as_ref().filter(|_| orders.is_some()).and_then(Head::deadline);
             let wait = match self.toil(&mut hand, &ordered, &waker)? {
-                Step::Wait(until) if !alarm.is_woken() => until.map(|at| at.since(self.seat.now())),
+                Step::Wait(until) if !alarm.is_woken() => {
+                    until.into_iter().chain(nap).min().map(|at| at.since(self.seat.now()))
+                }
                 Step::Done if !alarm.is_woken() => None,
                 _ => Some(Duration::ZERO),
             };

@@ -5,6 +5,7 @@
 
 mod functions;
 mod pattern;
+mod pool;
 mod stream;
 mod window;
 
@@ -91,17 +92,22 @@ fn check(line: &str) -> Outcome {
     outcome.map_err(|failure| format!("{id}: {failure}"))
 }
 
-/// Checks a case with the default configuration, and with the smallest batches.
+/// Checks a case with the default configuration, with the smallest batches and, if it is keyed,
+/// on pools.
 fn check_with<C: DeserializeOwned>(
     case: Map<String, Value>,
     check: fn(&C, &Config) -> Outcome,
 ) -> Outcome {
+    let is_keyed = case.get("keyed") == Some(&Value::Bool(true));
     let case = serde_json::from_value(case.into()).map_err(|error| error.to_string())?;
     let mut config = Config::default();
     for batch_items in [config.limits.batch_items, 1, 2] {
         config.limits.batch_items = batch_items;
         check(&case, &config)
             .map_err(|failure| format!("with batches of {batch_items}, {failure}"))?;
+    }
+    for (workers, config) in pool::configs().filter(|_| is_keyed) {
+        check(&case, &config).map_err(|failure| format!("on {workers} workers, {failure}"))?;
     }
     Ok(())
 }

@@ -7,7 +7,8 @@ use rhea::{Pattern, Stream, Timestamp, millis};
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
-use crate::window::{Expect, run};
+use crate::pool::SKILL;
+use crate::window::{Expect, arrival, run};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -216,7 +217,8 @@ impl Case {
         let indices = |bound: B| Vec::from_iter(bound.steps().concat().iter().map(|it| it.index));
         let consumes = self.consumption == Consumption::Consume;
         let rows = if self.keyed {
-            let matches = events.key_by(|event| event.key).pattern(pattern).cut(cut);
+            let matches =
+                events.key_by(|event| event.key).partitioned(SKILL).pattern(pattern).cut(cut);
             if consumes { matches.consume() } else { matches }.emit(indices).pairs()
         } else {
             let matches = events.pattern(pattern).cut(cut);
@@ -229,9 +231,9 @@ impl Case {
 pub fn check(case: &Case, config: &Config) -> Outcome {
     let events = case.events.iter().zip(0..).map(|(&(time, key, value, letter), index)| {
         let time = Timestamp::from_millis(time);
-        (millis(index as u64), Event { index, time, key, value, letter })
+        (arrival(index as usize), Event { index, time, key, value, letter })
     });
-    let live = Script::new(events).complete(millis(case.events.len() as u64)).live();
+    let live = Script::new(events).complete(arrival(case.events.len())).live();
     let timed = live.event_time(|event| event.time, millis(case.lateness));
     let late = timed.late().map(|event| event.index as u64);
     let mut rows = run(&case.rows(&timed)?, &late, &case.expect.late, config)?;

@@ -10,6 +10,7 @@ use rhea::{Data, Key, Stream, Timestamp, Window, Windowed, Within, agg, millis};
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
+use crate::pool::{self, SKILL};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -161,17 +162,31 @@ fn inputs(
     for (index, &(time, key, value, input)) in (0..).zip(events) {
         let (time, key) = (unit.time(time), if keyed { key } else { 0 });
         let script = scripts.get_mut(input).ok_or(format!("there is no input {input}"))?;
-        script.push((millis(index), Event { index, time, key, value: value.get() }));
+        script.push((arrival(index as usize), Event { index, time, key, value: value.get() }));
     }
     let (on_time, late): (_, Vec<_>) = scripts
         .into_iter()
         .map(|script| {
-            let live = Script::new(script).complete(millis(events.len() as u64)).live();
+            let live = Script::new(script).complete(arrival(events.len())).live();
             let timed = live.event_time(|event| event.time, unit.span(lateness));
             (Stream::from(&timed), timed.late().map(|event| event.index))
         })
         .unzip();
     Ok((on_time, Stream::merge_all(late)))
+}
+
+fn in_virtual_time<T: Data>(stream: &Stream<T>, config: &Config) -> Outcome<Vec<T>> {
+    let mut harness = Harness::with_config(stream, config).map_err(|error| error.to_string())?;
+    let recording = harness.run_to_end().recording();
+    match recording.end {
+        Some((_, End::Complete)) => Ok(recording.into_items()),
+        end => Err(format!("expected completion, got {end:?}")),
+    }
+}
+
+/// When the event of this index arrives. On a pool that is in real time, so it is soon.
+pub fn arrival(index: usize) -> Duration {
+    Duration::from_micros(20) * index as u32
 }
 
 /// Runs to completion, checks the late events, and returns the rows.
@@ -182,13 +197,12 @@ pub fn run<R: Data>(
     config: &Config,
 ) -> Outcome<Vec<R>> {
     let both = rows.map(Seen::Row).merge(late.map(Seen::Late));
-    let mut harness = Harness::with_config(&both, config).map_err(|error| error.to_string())?;
-    let recording = harness.run_to_end().recording();
-    if !matches!(recording.end, Some((_, End::Complete))) {
-        return Err(format!("expected completion, got {:?}", recording.end));
-    }
+    let seen = match &*config.strategies.evaluation {
+        "timely" => pool::run(&both, config)?,
+        _ => in_virtual_time(&both, config)?,
+    };
     let (mut rows, mut late) = (Vec::new(), Vec::new());
-    for seen in recording.into_items() {
+    for seen in seen {
         match seen {
             Seen::Row(row) => rows.push(row),
             Seen::Late(index) => late.push(index),
@@ -235,7 +249,8 @@ pub fn check_window(case: &WindowCase, config: &Config) -> Outcome {
     }
     let apply = |readings: &Stream<Reading>, shape: &Shape| match case.keyed {
         true => {
-            summarise(&readings.key_by(|reading| reading.0).window(shape.window(unit)), |key| key)
+            let spread = readings.key_by(|reading| reading.0).partitioned(SKILL);
+            summarise(&spread.window(shape.window(unit)), |key| key)
         }
         false => summarise(&readings.window(shape.window(unit)), |()| 0),
     };
@@ -291,7 +306,7 @@ pub fn check_join(case: &JoinCase, config: &Config) -> Outcome {
         (false, true) => return Err("the interval is empty".into()),
     };
     let [left, right] = [0, 1].map(|input| inputs[input].key_by(|event| event.key));
-    let pairs = left.join(right, within).pairs();
+    let pairs = left.partitioned(SKILL).join(right, within).pairs();
     let pairs = pairs.map(|(key, (left, right))| (key, left.index, right.index));
     let (mut rows, mut expected) =
         (run(&pairs, &late, &case.expect.late, config)?, case.expect.rows.clone());

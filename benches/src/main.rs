@@ -12,6 +12,7 @@ mod measure;
 mod passes;
 mod patterns;
 mod placement;
+mod pool;
 mod relay;
 #[path = "../../examples/sensors/statistics.rs"]
 mod statistics;
@@ -47,6 +48,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("durable", durable::run),
     ("relay", relay::run),
     ("frames", frames::run),
+    ("pool", pool::speed),
+    ("pool-memory", pool::footprint),
+    ("sizing", pool::sizing::run),
     ("gossip", gossip::run),
 ];
 

@@ -7,8 +7,8 @@ mod in_process;
 mod operators;
 mod optimizers;
 mod own_strategies;
+mod patterns;
 #[cfg(feature = "timely")]
 mod pool;
-mod patterns;
 mod random_graphs;
 mod variables;

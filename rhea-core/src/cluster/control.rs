@@ -380,6 +380,8 @@ impl Control {
                 peer.said.failure = Some(error);
             }
             Notice::Refused(error) if self.membership.settings.like.is_some() => {
+                // It will take nothing from our links, so the stop must not wait for them.
+                peer.said.standing = Standing::Foreign;
                 self.events.push_back(Event::Excluded(error));
             }
             Notice::Refused(_) => {}

@@ -69,6 +69,7 @@ fn rates<const N: usize>(figures: impl Fn() -> [f64; N]) -> [f64; N] {
 fn over_quic(sink: rhea::Terminal, machines: &str) -> Flow {
     let config = format!(
         "coordinator = 'head'\n[strategies]\ndistribution = 'quic'\nevaluation = 'timely'\n\
+         profiler = 'static'\n\
          [machines.head]\naddress = '127.0.0.1:{}'\nskills = ['compute']\nthreads = 1\n{machines}",
         free_port()
     );

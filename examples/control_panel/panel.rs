@@ -58,7 +58,7 @@ pub fn tiles(robot: Robot, face_model: Option<PathBuf>) -> Stream<Tile> {
         })
     });
     let depth = robot.depth.map(|frames| {
-        frames.throttle(REFRESH).apply(Decode).map(|picture| {
+        frames.throttle(REFRESH).latest_when_busy().apply(Decode).map(|picture| {
             let image = picture.to_image();
             tile("depth.jpg", format!("{}×{}", image.width(), image.height()), camera::jpeg(&image))
         })

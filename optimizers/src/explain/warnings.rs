@@ -67,7 +67,9 @@ fn stalls(planned: &Planned) -> Vec<String> {
         let mut onward =
             graph.outputs(id).into_iter().filter(|edge| edge.output == 0 && is_local(edge));
         let sink = onward.find_map(|edge| sink_of.get(&edge.to).copied());
-        sink_of.extend(sink.or(graph[id].outputs.is_empty().then_some(id)).map(|sink| (id, sink)));
+        // A sink with no effect only shows items, so it controls nothing.
+        let acts = graph[id].outputs.is_empty() && graph[id].traits.effect;
+        sink_of.extend(sink.or(acts.then_some(id)).map(|sink| (id, sink)));
     }
     let blocks = |edge: &Edge| {
         let delivery = graph[edge.from].constraints.delivery.unwrap_or(config.links.delivery);

@@ -9,6 +9,8 @@
 
 /** The height that an edge needs where it passes a column. */
 const LANE = 12;
+/** The distance between edges that run back to the left. */
+const TRACK = 5;
 const MARGIN = 20;
 const TITLE = 34;
 
@@ -90,8 +92,9 @@ function fold(columns, wrap, cell) {
       spot.y += lift;
       top = Math.max(top, spot.y + spot.room / 2);
     }
-    top += LANE;
-    bottoms.push(top - LANE / 2);
+    bottoms.push(top + LANE / 2);
+    const onward = columns[first + wrap - 1]?.flatMap((spot) => spot.outs) ?? [];
+    top += LANE + onward.length * TRACK;
   }
   return bottoms;
 }
@@ -146,7 +149,9 @@ export function layOutBox(nodes, arrows, cell, wrap) {
     trail.forEach((spot, at) => {
       const before = trail[at - 1];
       if (before && spot.x <= before.x) {
-        const below = bottoms[Math.min(bandOf(before), bandOf(spot))];
+        const band = Math.min(bandOf(before), bandOf(spot));
+        const below = bottoms[band];
+        bottoms[band] += TRACK;
         points.push([before.x + cell.width, below, -1], [spot.x, below, -1]);
       }
       if (before || !from) points.push([spot.x, spot.y, 1]);

@@ -78,7 +78,10 @@ export class Live {
     if (link.state !== "up")
       return { mood: link.state === "down" ? "down" : "", figure: link.state };
     const { items, bytes } = this.traffic(link);
-    const note = link.dropped ? `${format.short(link.dropped)} dropped` : this.rtt(link);
+    // Several links leave a machine too close together for a second line on each.
+    const isAlone = this.status.links.every((it) => it === link || it.from !== link.from);
+    const usual = isAlone ? this.rtt(link) : "";
+    const note = link.dropped ? `${format.short(link.dropped)} dropped` : usual;
     // Some items are always on their way. A backlog is more than a second's worth.
     if (link.backlog > Math.max(items, 10)) {
       return { mood: "backlogged", figure: `${format.short(link.backlog)} waiting`, note };

@@ -18,6 +18,9 @@ pub(crate) enum Letter {
     Owners(Owners),
     ToVault(Lease, ToVault),
     FromVault(Lease, FromVault),
+    /// The coordinator has finished the plan of this digest, and with it all that may move. Whoever
+    /// knows that says so, since the coordinator may have left before a machine could hear it.
+    Over(u64),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

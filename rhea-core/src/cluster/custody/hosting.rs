@@ -5,7 +5,6 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::super::control::Control;
-use super::super::peer::Peer;
 use super::mover::{Survey, can_host};
 use super::{Custody, Hosted};
 use crate::durable::{Keeping, Lease, Letter, Mailbox, News, Owners, ToVault};
@@ -28,6 +27,9 @@ impl Custody {
     /// A run of `machine` has appeared, which has had no letter yet.
     pub(super) fn meet(&mut self, job: &Job, machine: &str) {
         self.tell_units(|| News::Met(machine.to_owned()));
+        if self.is_over {
+            self.post.push((machine.to_owned(), Letter::Over(self.digest)));
+        }
         if machine == job.config.coordinator {
             self.units.values_mut().for_each(|unit| unit.is_reported = false);
         }
@@ -120,16 +122,25 @@ impl Custody {
 
     /// Whether a movable unit may still need this machine. The coordinator finishes after the last
     /// of them, and so tells the others.
-    pub(super) fn may_get_work(&self, job: &Job, peers: &[Peer]) -> bool {
+    pub(super) fn may_get_work(&self, job: &Job) -> bool {
         if let Some((vault, _)) = &self.vault {
             return !vault.has_finished();
         }
         let settings = job.config.machines.get(&self.site.here);
         let mut units = self.site.layout.units.iter();
-        let is_over =
-            |peer: &Peer| peer.name == job.config.coordinator && peer.said.finished == Some(false);
-        units.any(|unit| settings.is_some_and(|it| can_host(it, unit, &self.site.graph)))
-            && !peers.iter().any(is_over)
+        !self.is_over
+            && units.any(|unit| settings.is_some_and(|it| can_host(it, unit, &self.site.graph)))
+    }
+
+    /// Passes on the news that the coordinator has finished.
+    pub(super) fn follow_coordinator(&mut self, control: &Control) {
+        let has_finished = |at: usize| control.peers[at].said.finished == Some(false);
+        let has_movable = || self.site.layout.units.iter().any(|unit| unit.is_movable);
+        if !self.is_over && control.coordinator.is_some_and(has_finished) && has_movable() {
+            self.is_over = true;
+            let met = self.couriers.iter().flatten().map(|courier| courier.name.clone());
+            self.post.extend(met.map(|to| (to, Letter::Over(self.digest))));
+        }
     }
 
     fn lease(&self, at: usize, epoch: u64) -> Lease {

@@ -50,6 +50,8 @@ pub(super) struct Custody {
     error: Option<Error>,
     /// Whether every unit had finished when its letters were last collected.
     is_idle: bool,
+    /// Whether the coordinator is known to have finished.
+    is_over: bool,
 }
 
 /// A unit that runs here.
@@ -116,6 +118,7 @@ impl Custody {
             fragments: Vec::new(),
             error: None,
             is_idle: false,
+            is_over: false,
         };
         own.into_iter().for_each(|(at, store)| custody.host(job, at, 0, Keeping::Local(store)));
         Ok(custody)
@@ -181,10 +184,12 @@ impl Custody {
             self.halting = Some(halting);
             self.tell_units(|| News::Stop(halting));
         }
+        self.follow_coordinator(control);
         self.is_idle = true;
         for unit in self.units.values() {
             unit.handle.watch(waker);
-            self.is_idle &= unit.mailbox.collect(&mut self.post, waker);
+            let is_finished = unit.mailbox.collect(&mut self.post, waker);
+            self.is_idle &= is_finished || (self.is_over && unit.epoch > 0);
         }
         self.report_finished(job);
         if let Err(error) = self.coordinate(now, job, control, waker) {
@@ -231,7 +236,7 @@ impl Custody {
         let mut couriers = self.couriers.iter().zip(peers).filter(|(_, peer)| peer.session.is_up());
         self.is_idle
             && couriers.all(|(courier, _)| courier.as_ref().is_none_or(Courier::is_drained))
-            && (self.halting.is_some() || !self.may_get_work(job, peers))
+            && (self.halting.is_some() || !self.may_get_work(job))
     }
 
     /// Whether all that it runs had finished in an earlier run.
@@ -326,6 +331,10 @@ impl Custody {
             Letter::ToVault(lease, letter) => {
                 let Some((vault, _)) = &mut self.vault else { return };
                 return vault.handle(from, lease, letter);
+            }
+            Letter::Over(plan) => {
+                self.is_over |= plan == self.digest;
+                return;
             }
             Letter::FromVault(..) | Letter::Owners(_) => None,
         };

@@ -3,6 +3,7 @@
 //! 1,000 seeds up, as in CI, and a sample of them otherwise.
 
 use fastrand::Rng;
+use rhea::executor::End;
 use rhea::prelude::*;
 use rhea::simulation::{Conditions, Simulation};
 
@@ -17,6 +18,10 @@ const SEEDS: u64 = 40;
 /// The distance between the steps that a sweep tries.
 fn stride() -> usize {
     if seeds(SEEDS).count() >= 1000 { 1 } else { 11 }
+}
+
+fn has_exited(fleet: &Simulation, machine: &str) -> bool {
+    fleet.outcome(machine).is_some()
 }
 
 fn steps(fleet: &Simulation, machine: &str) -> u64 {
@@ -82,8 +87,8 @@ fn a_crash_at_every_step_of_a_hand_over_loses_and_repeats_nothing() {
     }
 }
 
-/// Returns how many times a unit moved.
-fn trial(seed: u64) -> u64 {
+/// Returns how many times a unit moved, and whether a machine that had finished was needed again.
+fn trial(seed: u64) -> (u64, bool) {
     let mut rng = Rng::with_seed(seed);
     let has_failover = rng.u8(..3) > 0;
     let mut config = config(&format!("failover = {has_failover}\ndown_after = '600ms'"));
@@ -126,9 +131,19 @@ fn trial(seed: u64) -> u64 {
         }
     }
     revive(&mut fleet, &mut down);
+    assert!(
+        fleet.run_until(ENOUGH, |it| tape.end() == Some(End::Complete) || has_exited(it, "server"))
+    );
+    // One that was away while the others finished has missed their last words, and waits for them.
+    let is_stranded = !fleet.run_until(secs(30), |it| ENDS.iter().all(|end| has_exited(it, end)));
+    if is_stranded {
+        down.extend(MACHINES.iter().filter(|it| matches!(fleet.outcome(it), Some(Ok(_)))));
+        fleet.set_conditions(Conditions::default());
+        revive(&mut fleet, &mut down);
+    }
     finish(&mut fleet, &ENDS);
     assert_eq!(tape.items(), expected);
-    fleet.status("server").epoch - 1
+    (fleet.status("server").epoch - 1, is_stranded)
 }
 
 /// Repairs the network, and starts the machines that are `down`.
@@ -141,11 +156,12 @@ fn revive(fleet: &mut Simulation, down: &mut Vec<&str>) {
 
 #[test]
 fn random_crashes_stops_and_partitions_lose_and_repeat_nothing() {
-    let seeds = seeds(SEEDS);
-    let (count, mut moves) = (seeds.end - seeds.start, 0);
-    for seed in seeds {
-        let outcome = std::panic::catch_unwind(|| trial(seed));
-        moves += outcome.unwrap_or_else(|_| panic!("RHEA_SEED={seed}"));
-    }
-    assert!(moves >= count / 10, "only {moves} moves in {count} seeds");
+    let trial = |seed| std::panic::catch_unwind(|| trial(seed)).map_err(|_| seed);
+    let outcomes = Vec::from_iter(seeds(SEEDS).map(trial));
+    let failed = Vec::from_iter(outcomes.iter().filter_map(|outcome| outcome.err()));
+    assert!(failed.is_empty(), "RHEA_SEED is any of {failed:?}");
+    let moves: u64 = outcomes.iter().flatten().map(|(moves, _)| moves).sum();
+    let stranded = outcomes.iter().flatten().filter(|(_, is_stranded)| *is_stranded).count();
+    println!("{} seeds, {moves} moves, {stranded} stranded", outcomes.len());
+    assert!(moves as usize >= outcomes.len() / 10 && stranded <= 1 + outcomes.len() / 50);
 }

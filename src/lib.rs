@@ -81,6 +81,10 @@ struct DashboardPage;
 struct FleetsPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/failover.md")]
+struct FailoverPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/scale-out.md")]
 struct ScaleOutPage;
 

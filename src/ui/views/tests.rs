@@ -55,7 +55,8 @@ fn a_full_tree_still_moves_the_children_that_it_has() {
 
 #[test]
 fn a_large_picture_is_made_small_and_one_that_is_none_is_explained() {
-    let noise = std::iter::repeat_with(|| fastrand::u8(..)).take(2600 * 20 * 3);
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise = std::iter::repeat_with(|| random.u8(..)).take(2600 * 20 * 3);
     let pixels = Pixels::new(2600, 20, noise.collect::<Vec<_>>()).unwrap();
     let (_, file) = shown(image("a"), [(0, vec![pixels])]);
     assert_eq!(::image::load_from_memory(&file).unwrap().width(), 1280);

@@ -46,7 +46,7 @@ fn a_fleet_is_seen_to_run_and_then_to_lose_a_machine() {
 
     robot.signal(Signal::KILL);
     page.wait_for("texts('#graph .machine.down').join() === 'robotdown'");
-    page.wait_for("texts('#graph .wire.down text').join() === 'down'");
+    page.wait_for("texts('#graph .wire.down text').join('') === 'down'");
     let stalls = page.value("texts('#stalls .fault').join()");
     let stalls = stalls.as_str().unwrap();
     assert!(stalls.contains(MARKUP) && stalls.contains("machine robot is down"), "{stalls}");

@@ -344,7 +344,7 @@ impl Control {
             Notice::Hello { program, version, like, running } => {
                 peer.said.version = version;
                 if program != self.digest {
-                    peer.said.standing = Standing::Foreign;
+                    (peer.said.standing, self.has_news) = (Standing::Foreign, true);
                     return peer.session.tell(now, &Notice::Outline(self.outline.clone()));
                 }
                 if !peer.is_listed && !self.admit(now, from, like) {

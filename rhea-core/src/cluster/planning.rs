@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::control::Control;
-use super::peer::Peer;
+use super::peer::{Peer, Standing};
 use crate::Result;
 use crate::config::Config;
+use crate::durable::Reach;
 use crate::fleet::Roles;
 use crate::plan::Plan;
 use crate::strategy::{Distances, Job, Probe};
@@ -61,13 +62,23 @@ impl Planning {
             Some(peer) => control.peers[peer].said.rtts.get(to).copied(),
             None => control.rtts.get(to).copied(),
         };
-        let samples: Vec<_> = (self.probes.iter().cloned())
+        let mut samples: Vec<_> = (self.probes.iter().cloned())
             .map(|probe| match told(&probe.from, &probe.to).or(told(&probe.to, &probe.from)) {
                 Some(rtt) => probe.answered(rtt),
                 None => probe.lost(),
             })
             .collect();
-        let is_here = |peer: &Peer| peer.only_copies || peer.is_member() && peer.session.is_up();
+        // A machine that missed an upgrade runs on, and needs its durable links to stay where they are.
+        let is_durable = !Reach::of(&job.graph, &job.config.links).is_empty();
+        let is_behind = |peer: &Peer| is_durable && matches!(peer.said.standing, Standing::Foreign);
+        let names_one =
+            |name: &str| control.find(name).is_some_and(|at| is_behind(&control.peers[at]));
+        samples.retain(|it| {
+            it.rtt.is_some() || !(names_one(&it.probe.from) || names_one(&it.probe.to))
+        });
+        let is_here = |peer: &Peer| {
+            peer.only_copies || is_behind(peer) || peer.is_member() && peer.session.is_up()
+        };
         let absent: Vec<_> =
             control.peers.iter().filter(|peer| !is_here(peer)).map(|peer| &*peer.name).collect();
         let is_complete = absent.is_empty() && samples.iter().all(|sample| sample.rtt.is_some());

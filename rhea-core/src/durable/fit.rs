@@ -57,7 +57,7 @@ pub fn reconcile(store: &dyn Store, new: &Manifest, discard: &Discard) -> Result
         return Err(refusal(&new.machine, &misfits));
     }
     for Misfit { node, cause, removal } in misfits {
-        tracing::warn!("discarding, for node `{node}` on `{}`: {cause}", new.machine);
+        tracing::warn!("--discard-state covers node `{node}` on `{}`: {cause}", new.machine);
         writes.extend(removal);
     }
     writes.push(new.save());

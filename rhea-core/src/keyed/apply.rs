@@ -6,7 +6,7 @@ use super::Keyed;
 use super::copies::{Copies, Lifetime};
 use crate::graph::Node;
 use crate::operator::Operator;
-use crate::ops::{Delay, Newest, Throttle, Timeout, with_period};
+use crate::ops::{Catches, Delay, Newest, Throttle, Timeout, with_period};
 use crate::stream::copies_of;
 use crate::{Data, Key};
 
@@ -39,7 +39,9 @@ impl<K: Key, T: Data> Keyed<K, T> {
     /// ```
     #[track_caller]
     pub fn apply<O: Operator<T> + Clone>(&self, operator: O) -> Keyed<K, O::Out> {
-        self.stateful(self.copies("apply", operator, Lifetime::Lasting))
+        let handles_errors = operator.handles_errors();
+        let node = self.copies("apply", operator, Lifetime::Lasting);
+        self.stateful(if handles_errors { node.with_facet(Catches) } else { node })
     }
 
     /// [`Stream::delay`](crate::Stream::delay), keeping each item's key.

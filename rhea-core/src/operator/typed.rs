@@ -34,6 +34,12 @@ pub trait Operator<T>: Send + 'static {
         Err(error)
     }
 
+    /// Whether [`on_error`](Self::on_error) may handle an error. A durable flow must know: an error
+    /// that nothing handles fails it at once and is not committed, so that a restart tries again.
+    fn handles_errors(&self) -> bool {
+        false
+    }
+
     /// No item older than `time` is to come. See [`reads_time`](Self::reads_time).
     fn on_time(&mut self, _time: Timestamp, _out: &mut Output<'_, Self::Out>) -> Result<()> {
         Ok(())

@@ -4,6 +4,9 @@ use crate::operator::Operator;
 use crate::stream::copies_of;
 use crate::{Data, Stream};
 
+/// The facet of a user's operator that [handles errors](Operator::handles_errors).
+pub(crate) struct Catches;
+
 impl<T: Data> Stream<T> {
     /// Runs an operator of your own, which can have state and timers. Each run, and each `retry`,
     /// gets a fresh clone of `operator`. No pass moves anything across it.
@@ -50,7 +53,9 @@ impl<T: Data> Stream<T> {
         &self,
         make: impl Fn() -> O + Send + Sync + 'static,
     ) -> Stream<O::Out> {
-        let reads_time = make().reads_time();
-        self.then(Self::node_of("apply", make).with(|traits| traits.reads_time = reads_time))
+        let sample = make();
+        let node =
+            Self::node_of("apply", make).with(|traits| traits.reads_time = sample.reads_time());
+        self.then(if sample.handles_errors() { node.with_facet(Catches) } else { node })
     }
 }

@@ -60,6 +60,7 @@ mod until;
 mod writing;
 mod zip;
 
+pub(crate) use apply::Catches;
 pub use channel::Sender;
 pub use filter::Predicate;
 pub use from_iter::Replayable;

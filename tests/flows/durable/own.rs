@@ -118,3 +118,33 @@ fn a_source_that_would_repeat_its_items_is_refused_by_name() {
     assert_eq!(error.error().node(), Some("pages"));
     assert!(error.to_string().contains("saves no position"), "{error}");
 }
+
+#[derive(Clone)]
+struct Excuse;
+
+impl Operator<u32> for Excuse {
+    type Out = u32;
+
+    fn on_item(&mut self, item: u32, out: &mut Output<'_, u32>) -> Result<()> {
+        out.push(item);
+        Ok(())
+    }
+
+    fn on_error(&mut self, _: rhea::Error, out: &mut Output<'_, u32>) -> Result<()> {
+        self.on_item(0, out)
+    }
+
+    fn handles_errors(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn an_operator_that_says_so_gets_to_handle_an_error() {
+    let directory = tempfile::tempdir().unwrap();
+    let (failing, path) = (Stream::<u32>::error("no luck"), directory.path().join("out.jsonl"));
+    let sink =
+        failing.apply(Gap::new(millis(1))).name("gap").apply(Excuse).sink(files::jsonl(&path));
+    Flow::new("own", [sink]).config(alone(directory.path())).run().unwrap();
+    assert_eq!(std::fs::read_to_string(path).unwrap(), "0\n");
+}

@@ -21,7 +21,7 @@ use crate::share::{Fragment, ShareHandle};
 use crate::strategy::Job;
 
 /// The operators that may turn an error into something else.
-const CATCHERS: [&str; 5] = ["retry", "on_error_resume", "on_error_return", "materialize", "apply"];
+const CATCHERS: [&str; 4] = ["retry", "on_error_resume", "on_error_return", "materialize"];
 /// A movable unit has its backlogs in memory, and they move with it.
 const MOVABLE_BACKLOG: u64 = 16 << 20;
 /// Behind an operator that sheds, a longer queue on the same machine would only grow stale.
@@ -60,7 +60,10 @@ impl Site {
         };
         let is_caught = |edge: Edge| {
             let mut behind = graph.downstream(edge.to).into_iter().chain([edge.to]);
-            behind.any(|id| CATCHERS.contains(&graph[id].op))
+            behind.any(|id| {
+                CATCHERS.contains(&graph[id].op)
+                    || graph[id].facet::<crate::ops::Catches>().is_some()
+            })
         };
         // What a copy's error reaches beyond its machine never sees it.
         let is_caught = |edge: Edge| is_caught(edge) && self.fleet(job, edge).is_none();

@@ -135,3 +135,28 @@ fn a_peer_in_another_flow_needs_a_namespace_and_a_name_of_its_own() {
     let twice = "machines.desk = {}\nreplication = { namespace = 'x', peers.desk = {} }";
     assert!(refusal(twice).contains("`desk` is a machine of this flow too"));
 }
+
+#[test]
+fn a_relay_with_no_node_outlives_the_coordinator_and_ends_with_the_fleet() {
+    let mut config = fleet_config();
+    config.machines.entry("hub".into()).or_default().address = Some("127.0.0.1:7447".into());
+    let done = declare("done", GCounter::new());
+    let waiting = done.when(|count| *count > 0).on_each("robot").for_each(drop);
+    let (flow, mut fleet) = (Flow::new("waiting", [waiting]).config(config), Simulation::new(1));
+    ["server", "hub", "a", "b", "c"].iter().for_each(|name| fleet.start(name, &flow).unwrap());
+    fleet.run_for(secs(10));
+    for is_killed in [true, false] {
+        if is_killed {
+            fleet.crash("server")
+        } else {
+            fleet.stop("server")
+        }
+        fleet.run_for(minutes(2));
+        assert!(fleet.outcome("hub").is_none(), "killed: {is_killed}");
+        fleet.start("server", &flow).unwrap();
+        fleet.run_for(secs(20));
+    }
+    fleet.variables("hub").unwrap().update(&done, |count, writer| count.add(1, writer)).unwrap();
+    assert!(fleet.run_to_end(minutes(1)));
+    assert!(fleet.outcome("hub").unwrap().is_ok());
+}

@@ -60,6 +60,8 @@ pub(super) struct Control {
     pub rtts: BTreeMap<String, Duration>,
     /// Whether anything that planning depends on has changed since this was last cleared.
     pub has_news: bool,
+    /// Whether it is a process of its own that has replicated variables.
+    pub gossips: bool,
     /// Tells this run from every other.
     pub incarnation: u64,
     outline: Outline,
@@ -107,6 +109,7 @@ impl Control {
             last_greeting: now,
             rtts: BTreeMap::new(),
             has_news: true,
+            gossips: false,
             incarnation,
             digest: outline.digest(),
             outline,
@@ -263,6 +266,20 @@ impl Control {
             && places.all(|place| place.machine != self.name)
     }
 
+    /// Whether this machine has an address and no node, so that it is there for a fleet's gossip to
+    /// outlive the coordinator. Only the coordinator knows when the fleet is done, and then exits.
+    pub fn relays_gossip(&self) -> bool {
+        let Some(coordinator) = self.coordinator.map(|at| &self.peers[at]) else { return false };
+        let Membership { settings, roles, .. } = &self.membership;
+        let mut places = self.running.iter().flat_map(|(it, _)| it.plan.assignments.values());
+        self.gossips
+            && settings.address.is_some()
+            && !roles.skills.is_empty()
+            && !roles.is_member(settings)
+            && (coordinator.said.stopping || !coordinator.session.has_exited())
+            && places.all(|place| place.machine != self.name)
+    }
+
     pub fn share(&mut self, mut report: Report) {
         let unheard = self.peers.iter().filter(|peer| peer.logged_away);
         report.unheard = unheard.map(|peer| peer.name.clone()).collect();
@@ -302,7 +319,7 @@ impl Control {
         let all_have = || self.peers.iter().filter(|peer| peer.has_nodes).all(has_finished);
         self.finished.is_some()
             && has_finished(&self.peers[peer])
-            && (self.stopping || !self.awaits_joiners() && all_have())
+            && (self.stopping || !self.awaits_joiners() && !self.relays_gossip() && all_have())
     }
 
     fn last_words(&self, to: usize) -> Vec<Notice> {

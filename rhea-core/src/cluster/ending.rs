@@ -74,7 +74,7 @@ impl Lingering<'_> {
         self.stop.map_or(until, |stop| until.min(stop.deadline))
     }
 
-    /// A coordinator stays for those that may join, and a member for a moment to be seen by it.
+    /// A coordinator or a relay stays for those that may come, and a member for a moment to be seen.
     fn until_met(&self) -> Duration {
         let coordinator = self.control.coordinator.map(|at| &self.control.peers[at]);
         match coordinator {
@@ -82,7 +82,7 @@ impl Lingering<'_> {
             Some(peer) if self.control.membership.only_copies && peer.session.heard().is_none() => {
                 self.since.saturating_add(self.config.links.down_after.min(LONGEST_CALL))
             }
-            None if self.control.awaits_joiners() => Duration::MAX,
+            _ if self.control.awaits_joiners() || self.control.relays_gossip() => Duration::MAX,
             _ => Duration::ZERO,
         }
     }

@@ -82,8 +82,10 @@ impl Machine {
         let frame_limit = capacity.frame_bytes.max(MIN_FRAME_LIMIT);
         // Machines in one process have clones of one job, and must share nothing.
         job.resources = Default::default();
+        let gossip = Gossip::of(&job, name, incarnation.get(), frame_limit);
+        control.gossips = job.machine.is_some() && gossip.is_active();
         Self {
-            gossip: Gossip::of(&job, name, incarnation.get(), frame_limit),
+            gossip,
             planning: Some(Planning::new(now, &job, &mut control)),
             saved_plan: None,
             job,

@@ -134,7 +134,8 @@ impl Gossip {
         self.is_active() && self.shared().iter().any(|cell| cell.is_unconfirmed.load(SeqCst))
     }
 
-    fn is_active(&self) -> bool {
+    /// Whether it has a replicated variable, and knows of a machine to share it with.
+    pub fn is_active(&self) -> bool {
         self.replicas.0.has_peers.load(SeqCst)
             && lock(&self.replicas.0.cells).values().any(|cell| cell.declaration.is_replicated)
     }

@@ -14,6 +14,7 @@ mod aggregate;
 mod cell;
 mod derived;
 mod fold;
+mod fuzz;
 mod gossip;
 mod holding;
 mod peers;
@@ -33,6 +34,8 @@ mod wire;
 
 pub use aggregate::{FleetAggregate, declare_aggregate, declare_windows};
 pub use fold::Folded;
+#[doc(hidden)]
+pub use fuzz::fuzz;
 pub(crate) use gossip::Gossip;
 pub(crate) use placement::prepare;
 pub use report::VariableReport;

@@ -127,6 +127,12 @@ impl Message {
     }
 }
 
+/// A frame of `body`, whatever that holds.
+pub(super) fn sealed(body: &[u8]) -> Frame {
+    let first = MARK | VERSION;
+    Bytes::from([&[first][..], &checksum(first, body)[..], body].concat()).into()
+}
+
 fn checksum(first: u8, body: &[u8]) -> [u8; 4] {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&[first]);

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::swarm_of;
 use crate::crdt::*;
+use crate::replica::fuzz::{fuzz, writers};
 use crate::replica::wire::{Message, Step};
 use crate::replica::{Swarm, declare, declare_dynamic};
 use crate::{agg, millis, secs};
@@ -141,4 +142,32 @@ fn garbled_and_senseless_frames_are_refused_and_change_nothing() {
     }
     assert!(gossip.take_failure().is_none());
     assert_eq!(swarm.read(0, &set), [1].into());
+}
+
+#[test]
+fn mutated_messages_with_a_right_checksum_panic_no_machine() {
+    let (mut swarm, mut messages) = (writers(4), Vec::new());
+    (swarm.loss, swarm.jitter) = (0.3, millis(20));
+    for _ in 0..150 {
+        swarm.run_for(millis(10));
+        let bodies = swarm.flights.values().flatten().map(|(.., frame)| frame.body[5..].to_vec());
+        messages.extend(bodies.filter(|body| body.len() <= 255));
+    }
+    let (mut rng, mut taken) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..40 {
+        let mut input = Vec::new();
+        for _ in 0..50 {
+            let mut message = messages[rng.usize(..messages.len())].clone();
+            let at = rng.usize(..message.len());
+            match rng.u8(..4) {
+                0 => message.truncate(at),
+                1 => message.iter_mut().skip(at).take(8).for_each(|byte| *byte = 0xff),
+                _ => message[at] = rng.u8(..),
+            }
+            input.push(message.len() as u8);
+            input.extend(message);
+        }
+        taken += fuzz(&input);
+    }
+    assert!((100..1900).contains(&taken), "{taken} of 2,000 were taken");
 }

@@ -1,14 +1,22 @@
 //! What planning refuses, by name.
 
+use rhea::Terminal;
 use rhea::config::Config;
+use rhea::crdt::GCounter;
 use rhea::prelude::*;
+use rhea::replica::{declare, declare_aggregate};
 use rhea::simulation::Simulation;
 
 use super::kit::{ENOUGH, Tape, pair};
 
 #[track_caller]
 fn assert_refused(stream: &Stream<u32>, config: Config, parts: &[&str]) {
-    let flow = Flow::new("refused", [stream.sink(Tape::new()).on("server")]).config(config);
+    assert_sink_refused(stream.sink(Tape::new()).on("server"), config, parts);
+}
+
+#[track_caller]
+fn assert_sink_refused(sink: Terminal, config: Config, parts: &[&str]) {
+    let flow = Flow::new("refused", [sink]).config(config);
     let mut fleet = Simulation::new(1);
     ["server", "edge"].iter().for_each(|machine| fleet.start(machine, &flow).unwrap());
     assert!(fleet.run_until(ENOUGH, |fleet| fleet.outcome("server").is_some()));
@@ -24,6 +32,14 @@ fn numbers() -> Stream<u32> {
 fn a_node_that_cannot_be_saved() {
     let inner = numbers().merge_map(Stream::just).name("lookups");
     assert_refused(&inner, pair(""), &["`lookups`", "cannot be saved"]);
+}
+
+#[test]
+fn a_sink_that_writes_a_variable() {
+    let added = numbers().map(u64::from).write_to(&declare("total", GCounter::new()));
+    assert_sink_refused(added, pair(""), &["`update`", "a replay would make twice"]);
+    let counted = numbers().key_by(|n| n % 2).contribute(&declare_aggregate("n", agg::count()));
+    assert_sink_refused(counted, pair(""), &["`contribute`", "a replay would make twice"]);
 }
 
 #[test]

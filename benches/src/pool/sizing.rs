@@ -78,7 +78,7 @@ fn over_quic(sink: rhea::Terminal, machines: &str) -> Flow {
 
 pub fn run(table: &mut Table) {
     events(table);
-    [50, 200].into_iter().for_each(|robots| links(table, robots));
+    [25, 100].into_iter().for_each(|robots| links(table, robots));
 }
 
 /// An edge machine floods a pool of two, each with one worker.

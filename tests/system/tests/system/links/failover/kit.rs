@@ -189,11 +189,14 @@ impl<T: Data> SinkWriter<T> for Tape<T> {
     }
 }
 
+/// What [`computed`] emits.
+pub type Row = (u32, u64);
+
 /// How many flows [`computed`] has.
 pub const SHAPES: u64 = 4;
 
 /// What a machine that can `compute` makes of `numbers`. Its stateful node is named `work`.
-pub fn computed(shape: u64, numbers: &Stream<u32>) -> Stream<(u32, u64)> {
+pub fn computed(shape: u64, numbers: &Stream<u32>) -> Stream<Row> {
     let totals = |of: &Stream<u32>| of.scan(0, |sum, n| sum * 3 % 1009 + u64::from(n));
     match shape {
         0 => numbers
@@ -223,11 +226,7 @@ pub fn computed(shape: u64, numbers: &Stream<u32>) -> Stream<(u32, u64)> {
 }
 
 /// A flow of `shape` over `len` numbers, with its sink and what that must hold in the end.
-pub fn pipeline(
-    shape: u64,
-    numbers: &Counting,
-    config: &Config,
-) -> (Flow, Tape<(u32, u64)>, Vec<(u32, u64)>) {
+pub fn pipeline(shape: u64, numbers: &Counting, config: &Config) -> (Flow, Tape<Row>, Vec<Row>) {
     let tape = Tape::new();
     let sink = computed(shape, &numbers.stream().on("edge")).sink(tape.clone()).on("server");
     let expected = rhea::testing::items(&computed(shape, &Stream::from_iter(0..numbers.len)));

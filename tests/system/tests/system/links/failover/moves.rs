@@ -3,13 +3,13 @@
 use rhea::prelude::*;
 use rhea::simulation::{Conditions, Simulation};
 
-use super::kit::{Counting, ENOUGH, Tape, config, finish, pipeline, started, worker};
+use super::kit::{Counting, ENOUGH, Row, Tape, config, finish, pipeline, started, worker};
 use crate::links::kit::Log;
 
 const MACHINES: [&str; 4] = ["server", "edge", "a", "b"];
 
 /// A fleet in mid-stream whose `work` runs on `a`, with its sink and what that must come to hold.
-fn running(len: u32) -> (Simulation, Tape<(u32, u64)>, Vec<(u32, u64)>) {
+fn running(len: u32) -> (Simulation, Tape<Row>, Vec<Row>) {
     let (flow, tape, expected) =
         pipeline(0, &Counting::new(len, millis(250)), &config("failover = true"));
     let mut fleet = started(1, &flow, &MACHINES);

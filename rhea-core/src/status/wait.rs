@@ -61,7 +61,7 @@ pub struct Wait {
 
 impl Wait {
     pub(crate) fn new(reason: Reason, on: Option<&str>, waited: Duration) -> Self {
-        const STEPS: [u64; 9] = [1800, 600, 300, 120, 60, 30, 10, 5, 2];
+        const STEPS: [u64; 5] = [1800, 600, 120, 5, 2];
         let seconds = match waited.as_secs() {
             long @ 3600.. => long - long % 3600,
             short => STEPS.into_iter().find(|&step| step <= short).unwrap_or(0),

@@ -85,7 +85,7 @@ async function refresh() {
   document.body.classList.remove("stale");
   live = new Live(status);
   show();
-  if (tab() === "plan" && status.epoch) await plan.refresh();
+  if (tab() === "plan" && status.epoch) await plan.refresh(status.epoch);
 }
 
 byId("login").addEventListener("submit", (event) => {

@@ -11,9 +11,16 @@ export class PlanPage {
   #after = new Graph(byId("after"), () => this.#pick(this.#after, this.#before));
   /** @type {Plan | undefined} */
   #plan;
+  #epoch = 0;
 
-  async refresh() {
-    this.#plan = await (await get("plan")).json();
+  /** @param {number} epoch */
+  async refresh(epoch) {
+    try {
+      if (epoch !== this.#epoch) this.#plan = await (await get("plan")).json();
+      this.#epoch = epoch;
+    } catch {
+      // A busy machine may be slow to answer. The next status asks again.
+    }
     this.#show();
   }
 

@@ -41,9 +41,9 @@ fn a_silent_source_is_named_until_it_speaks() {
     let parsed = lidar.name("lidar").on("robot").map(|n| n + 1).name("parse").on("robot");
     let mut fleet = fleet([parsed.for_each(drop).name("store")]);
     let status = after_a_while(&mut fleet);
-    let silent = "source `lidar` on `robot` has been silent for over 10 s";
+    let silent = "source `lidar` on `robot` has been silent for over 5 s";
     assert_eq!(sentences(&status), [format!("{silent}: it has emitted no item")]);
-    assert_eq!(wait_of(&status, "store"), "has waited for `parse` for over 10 s");
+    assert_eq!(wait_of(&status, "store"), "has waited for `parse` for over 5 s");
 
     sender.send_blocking(1).unwrap();
     assert!(fleet.run_until(secs(2), |fleet| fleet.status("server").stalls.is_empty()));
@@ -87,7 +87,7 @@ fn a_window_names_the_input_that_holds_it_back() {
     let [stall] = &status.stalls[..] else { panic!("{:?}", status.stalls) };
     assert_eq!((stall.reason, &*stall.node), (Reason::HeldBack, "counts"), "{status:#?}");
     assert!(stall.message.ends_with("held back by `stuck`, whose time stands still at `both`"));
-    assert_eq!(wait_of(&status, "counts"), "has been held back by `stuck` for over 10 s");
+    assert_eq!(wait_of(&status, "counts"), "has been held back by `stuck` for over 5 s");
 }
 
 #[test]
@@ -97,8 +97,8 @@ fn a_blocked_sink_is_named_and_not_the_nodes_that_it_holds_up() {
     let rows = Stream::from_iter((0..u64::MAX).map(|n| format!("{n:8000}"))).name("rows");
     let mut fleet = fleet([rows.on("robot").sink(disk.clone()).name("disk").on("edge")]);
     let status = after_a_while(&mut fleet);
-    assert_eq!(sentences(&status), ["sink `disk` on `edge` has been blocked for over 10 s"]);
-    assert_eq!(wait_of(&status, "rows"), "has waited for over 10 s for `disk` to take its items");
+    assert_eq!(sentences(&status), ["sink `disk` on `edge` has been blocked for over 5 s"]);
+    assert_eq!(wait_of(&status, "rows"), "has waited for over 5 s for `disk` to take its items");
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn a_fleet_with_no_plan_names_the_machine_that_it_waits_for() {
 fn a_filter_that_passes_nothing_is_an_explanation_and_a_slow_timer_is_none() {
     let none = ticks().filter(|_| false).name("none").on("robot").for_each(drop);
     let status = after_a_while(&mut fleet([none, Stream::interval(hours(1)).for_each(drop)]));
-    let sentence = "filter `none` on `robot` takes items, and has emitted none for over 10 s";
+    let sentence = "filter `none` on `robot` takes items, and has emitted none for over 5 s";
     assert_eq!(sentences(&status), [sentence]);
     assert!(!status.stalls[0].reason.is_fault());
 }

@@ -93,7 +93,11 @@ impl Reader {
         if let Some(endpoint) = &self.topic {
             return endpoint.read();
         }
-        Stream::from_source(FileSource { reader: self, open: Arc::new(typed::open) })
+        Stream::from_source(FileSource {
+            reader: self,
+            columns: Vec::new(),
+            open: Arc::new(typed::open),
+        })
     }
 
     /// Emits the number in `column` of each row, which needs no time. A row is rejected as by
@@ -111,6 +115,11 @@ impl Reader {
             let messages = endpoint.read_messages(&EndpointOptions::default());
             return messages.convert(move || columns.converter(&self));
         }
-        Stream::from_source(FileSource { reader: self, open: Arc::new(move |it| columns.open(it)) })
+        let names = columns.names().into_iter().map(String::from).collect();
+        Stream::from_source(FileSource {
+            reader: self,
+            columns: names,
+            open: Arc::new(move |it| columns.open(it)),
+        })
     }
 }

@@ -107,7 +107,7 @@ impl Columns {
         Self { time_of_day: column.into().map(String::from), ..self }
     }
 
-    fn names(&self) -> Vec<&str> {
+    pub(super) fn names(&self) -> Vec<&str> {
         let names =
             [self.time.as_ref(), self.time_of_day.as_ref(), self.key.as_ref(), Some(&self.value)];
         names.into_iter().flatten().map(String::as_str).collect()

@@ -29,6 +29,8 @@ type Message<T> = (Batch<T>, Result<bool>);
 
 pub(super) struct FileSource<T> {
     pub(super) reader: Reader,
+    /// Those that the program picks by name, if it does.
+    pub(super) columns: Vec<String>,
     pub(super) open: Open<T>,
 }
 
@@ -58,6 +60,7 @@ impl<T: Data> Source for FileSource<T> {
             if input.is_pipe() { Feed::Pipe(read_on_thread(open)?) } else { Feed::File(open()?) };
         Ok(OpenFile {
             input,
+            columns: self.columns.clone(),
             feed,
             pace,
             batch: Batch::default(),
@@ -96,6 +99,7 @@ enum Feed<T> {
 
 pub(super) struct OpenFile<T> {
     input: Input,
+    columns: Vec<String>,
     feed: Feed<T>,
     pace: Option<Pace>,
     /// Rows that are read but not emitted.
@@ -106,6 +110,23 @@ pub(super) struct OpenFile<T> {
 }
 
 impl<T> OpenFile<T> {
+    /// Lists the place in a file. Going on from there with other columns would mix two quantities
+    /// in the state downstream. They are no parameter of the node, since only its machine knows them.
+    fn position(&mut self, state: &mut State<'_>) -> Result<()> {
+        let bookmark = self.batch.bookmark.get_or_insert_default();
+        bookmark.state(state)?;
+        let mut former = self.columns.clone();
+        state.value("columns", &mut former)?;
+        if former == self.columns || bookmark.behind(&self.input)? == 0 {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "{} was read so far by the columns {former:?}, and would go on by {:?}",
+            self.input, self.columns
+        ))
+        .help("name the former columns, or read it from its start with `--discard-state all`"))
+    }
+
     /// Passes over some of the rows that a former run has emitted. Says whether there were any.
     fn catch_up(&mut self) -> Result<bool> {
         let (Feed::File(parser), Some(bookmark)) = (&mut self.feed, &mut self.batch.bookmark)
@@ -142,7 +163,7 @@ impl<T: Data> SourceReader<T> for OpenFile<T> {
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {
         match self.feed {
             // All that is read from a file is emitted in the same call.
-            Feed::File(_) => self.batch.bookmark.get_or_insert_default().state(state),
+            Feed::File(_) => self.position(state),
             Feed::Pipe(_) => state.value("unsent", &mut self.batch.items),
         }
     }

@@ -48,6 +48,12 @@ pub fn reconcile(store: &dyn Store, new: &Manifest, discard: &Discard) -> Result
             "give each flow and machine a `state_dir` of its own, or use `--discard-state all`",
         ));
     }
+    let is_stored =
+        |name: &str| old.nodes.contains_key(name) || old.edges.values().any(|it| it.from == name);
+    // Not an error, since the node may be another machine's.
+    for name in discard.0.iter().filter(|name| *name != "misfits" && !is_stored(name)) {
+        tracing::warn!("--discard-state names `{name}`, of which `{}` stores nothing", new.machine);
+    }
     let mut review =
         Review { store, old: &old, new, discard, writes: Vec::new(), misfits: Vec::new() };
     old.nodes.iter().try_for_each(|(name, node)| review.node(name, node))?;

@@ -173,3 +173,30 @@ fn a_file_that_changed_underneath_is_refused_by_name_until_it_is_put_back() {
         assert_eq!(read(&output).to_vec().unwrap(), grown(rows()));
     }
 }
+
+#[test]
+fn a_file_that_is_half_read_does_not_go_on_by_another_column() {
+    let directory = tempfile::tempdir().unwrap();
+    let (input, output) = (directory.path().join("in.csv"), directory.path().join("out.jsonl"));
+    let table: String = (0..ROWS).map(|n| format!("{n},{}\n", n + 1000)).collect();
+    fs::write(&input, format!("heat,damp\n{table}")).unwrap();
+    let flow = |column: &str| {
+        let values = Reader::csv(&input).values(column).map(|value| value as u32);
+        let slow = values.apply(super::own::Gap::new(millis(10))).name("gap");
+        Flow::new("files", [slow.sink(files::jsonl(&output))]).config(alone(directory.path()))
+    };
+    let mut fleet = Simulation::new(1);
+    fleet.start("robot", &flow("heat")).unwrap();
+    fleet.run_for(secs(1));
+    fleet.crash("robot");
+    let mut outcome = |column: &str| {
+        fleet.start("robot", &flow(column)).unwrap();
+        assert!(fleet.run_to_end(minutes(1)));
+        fleet.outcome("robot").unwrap().map_err(|error| error.error().clone())
+    };
+    let error = outcome("damp").unwrap_err();
+    assert!(error.cause().contains(r#"["heat"], and would go on by ["damp"]"#), "{error}");
+    outcome("heat").unwrap();
+    let expected: String = (0..ROWS).map(|n| format!("{n}\n")).collect();
+    assert_eq!(fs::read_to_string(&output).unwrap(), expected);
+}

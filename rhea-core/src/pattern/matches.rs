@@ -265,8 +265,12 @@ fn timing_of<K: Key, E: Data>(input: &Keyed<K, E>) -> Timing {
     let upstream = Port::walk([port]);
     let is_head = |port: &&Port| port.inputs().is_empty() && port.node().op == "feedback";
     let mut clocks = upstream.iter().filter(|port| port.node().traits.sets_time);
+    let lateness = known_lateness(port).or(is_in_order_of_arrival(port).then_some(Duration::ZERO));
+    // Behind a pool, one worker's events say nothing of another's. Whether this node is on the pool
+    // or behind it is known only when the flow is planned.
+    let is_pooled = upstream.iter().any(|port| port.node().op == "partitioned");
     Timing {
-        lateness: known_lateness(port).or(is_in_order_of_arrival(port).then_some(Duration::ZERO)),
+        lateness: lateness.filter(|_| !is_pooled),
         key_lateness: input.key_lateness,
         time_to_live: input.time_to_live,
         // An `event_time` inside the cycle moves only with items, so the cycle cannot wait for it.

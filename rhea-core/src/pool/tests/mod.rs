@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use bench::Bench;
 
 use crate::testing::Script;
-use crate::{Data, Keyed, Stream, Timestamp, Window, Within, agg, millis, secs};
+use crate::{Data, Keyed, Pattern, Stream, Timestamp, Window, Within, agg, millis, secs};
 
 /// A key and a time in milliseconds.
 type Row = (u8, i64);
@@ -88,6 +88,17 @@ fn time_downstream_waits_for_the_slowest_worker_and_a_stream_may_enter_again() {
     let again = spread(&first.map(|(key, (end, _))| (key % 3, end)));
     let whole = assert_alike(&counts(&again, Window::tumbling(secs(2))), to_end);
     assert_eq!(whole.node("window#2").late, 0);
+}
+
+#[test]
+fn a_pattern_behind_the_pool_waits_for_the_slowest_worker() {
+    let rows: Vec<Row> = (0..1_000).map(|n: i64| ((n % 12) as u8, n)).collect();
+    let timed = Stream::from_iter(rows).event_time(at, secs(0));
+    let any = |row: &Row| Some(*row);
+    let pair = Pattern::first(any).then(any).strict().within(secs(1));
+    let found: Stream<Row> =
+        spread(&timed).values().pattern(pair).emit(|(a, b)| (a.value.0, b.value.1)).into();
+    assert_eq!(assert_alike(&found, to_end).items().len(), 999);
 }
 
 #[test]

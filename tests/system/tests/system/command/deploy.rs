@@ -39,8 +39,9 @@ fn see_results(lab: &Lab, editions: [u64; 2]) {
 /// The keys anywhere below `directory`.
 fn keys(directory: &Path) -> Vec<String> {
     let entries = directory.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    // Reading the supervisor's pipe would never end.
+    let entries = entries.filter(|path| !path.is_symlink() && (path.is_file() || path.is_dir()));
     let each = entries.flat_map(|path| match std::fs::read(&path) {
-        _ if path.is_symlink() => Vec::new(),
         _ if path.is_dir() => keys(&path),
         Ok(bytes) if bytes.starts_with(b"-----BEGIN PRIVATE KEY") => {
             vec![String::from_utf8(bytes).unwrap()]

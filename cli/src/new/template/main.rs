@@ -16,7 +16,9 @@ struct Cli {
 
 /// Stands in for a sensor. A file, an MQTT topic or a ROS topic is a stream just like it.
 fn thermometer() -> Stream<f64> {
-    Stream::interval(millis(100)).map(|tick| 21.0 + (tick as f64 / 30.0).sin())
+    // A name or a need applies to the one step before it, so the source gets its own.
+    let ticks = Stream::interval(millis(100)).name("thermometer").needs("sensors");
+    ticks.map(|tick| 21.0 + (tick as f64 / 30.0).sin())
 }
 
 /// The logic, as a function from stream to stream, which a test can call.
@@ -28,7 +30,7 @@ fn means(celsius: &Stream<f64>) -> Stream<f64> {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let means = means(&thermometer().name("thermometer").needs("sensors"));
+    let means = means(&thermometer());
     let means = match cli.count {
         Some(count) => means.take(count),
         None => means,

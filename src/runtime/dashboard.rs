@@ -16,6 +16,12 @@ pub(super) struct Dashboard {
 
 #[cfg(feature = "ui")]
 impl Dashboard {
+    /// Fails as `prepare` would, unless for a port that is taken.
+    pub fn check(args: &Args) -> Result<()> {
+        let Some(address) = &args.ui else { return Ok(()) };
+        crate::ui::Listener::check(address, args.ui_token_file.as_deref())
+    }
+
     pub async fn prepare(args: &Args, setup: &Setup) -> Result<Self> {
         let Some(address) = &args.ui else { return Ok(Self::default()) };
         let listener = crate::ui::Listener::bind(address, args.ui_token_file.as_deref()).await?;
@@ -38,8 +44,12 @@ impl Dashboard {
 #[cfg(not(feature = "ui"))]
 impl Dashboard {
     pub async fn prepare(args: &Args, _: &Setup) -> Result<Self> {
+        Self::check(args).map(|()| Self::default())
+    }
+
+    pub fn check(args: &Args) -> Result<()> {
         match args.ui {
-            None => Ok(Self::default()),
+            None => Ok(()),
             Some(_) => Err(rhea_core::Error::new("this program was built without the dashboard")
                 .help("enable Rhea's feature `ui` in Cargo.toml, or leave out --ui")),
         }

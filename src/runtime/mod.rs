@@ -34,6 +34,7 @@ pub(crate) fn run_as_program(flow: Flow) -> Result<Status, RunError> {
         };
     }
     if flow.args.check_state {
+        dashboard::Dashboard::check(&flow.args).map_err(RunError::refused)?;
         state::check(Setup::new(&flow)?).map_err(RunError::refused)?;
         let _ = writeln!(std::io::stderr(), "the saved state fits this program");
         return Ok(Status::default());

@@ -17,6 +17,12 @@ pub(super) fn check(setup: Setup) -> Result<()> {
     let job = setup.into_job(Arc::new(SystemClock::new()))?;
     let graph = job.planner.replay(&job.graph, &plan)?;
     check_plan(&graph, &plan, &job.config)?;
+    #[cfg(any(feature = "quic", feature = "zenoh"))]
+    if let Some(machine) = &job.machine {
+        let identity = rhea_core::strategy::Identity::new(&job.flow, machine, &job.config);
+        rhea_strategies::transport::security::check(identity)
+            .map_err(|error| rhea_core::Error::new(error.cause).help(error.help))?;
+    }
     if job.discard.is_all() || Reach::of(&job.graph, &job.config.links).is_empty() {
         return Ok(());
     }

@@ -6,7 +6,8 @@ mod plans;
 mod routes;
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::fmt::Display;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -43,17 +44,16 @@ pub(crate) struct Listener {
 impl Listener {
     /// Binds `HOST:PORT`, or a port alone on loopback.
     pub async fn bind(wanted: &str, token_file: Option<&Path>) -> Result<Self> {
-        let refuse = |cause: &dyn std::fmt::Display| {
-            Error::new(format!("cannot serve the dashboard at `{wanted}`: {cause}"))
-                .help("give a free address of this machine, as in --ui=127.0.0.1:7879")
-        };
-        let whole = wanted.parse::<u16>().map_or(wanted.into(), |port| format!("127.0.0.1:{port}"));
-        let found = tokio::net::lookup_host(whole).await.map_err(|cause| refuse(&cause))?;
-        let address = found.min().ok_or_else(|| refuse(&"the name has no address"))?;
-        let access = Access::new(address.ip(), access::token(token_file)?)?;
-        let socket = TcpListener::bind(address).await.map_err(|cause| refuse(&cause))?;
-        let address = socket.local_addr().map_err(|cause| refuse(&cause))?;
+        let found = tokio::net::lookup_host(with_host(wanted)).await;
+        let (address, access) = choose(wanted, found, token_file)?;
+        let socket = TcpListener::bind(address).await.map_err(|cause| refusal(wanted, &cause))?;
+        let address = socket.local_addr().map_err(|cause| refusal(wanted, &cause))?;
         Ok(Self { socket, address, access })
+    }
+
+    /// Fails as `bind` would, but leaves the port alone.
+    pub fn check(wanted: &str, token_file: Option<&Path>) -> Result<()> {
+        choose(wanted, with_host(wanted).to_socket_addrs(), token_file).map(drop)
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -80,6 +80,26 @@ impl Listener {
             }
         }
     }
+}
+
+fn with_host(wanted: &str) -> String {
+    wanted.parse::<u16>().map_or(wanted.into(), |port| format!("127.0.0.1:{port}"))
+}
+
+/// One of the addresses `found` for `wanted`, and who may use it.
+fn choose(
+    wanted: &str,
+    found: std::io::Result<impl Iterator<Item = SocketAddr>>,
+    token_file: Option<&Path>,
+) -> Result<(SocketAddr, Access)> {
+    let found = found.map_err(|cause| refusal(wanted, &cause))?;
+    let address = found.min().ok_or_else(|| refusal(wanted, &"the name has no address"))?;
+    Ok((address, Access::new(address.ip(), access::token(token_file)?)?))
+}
+
+fn refusal(wanted: &str, cause: &dyn Display) -> Error {
+    Error::new(format!("cannot serve the dashboard at `{wanted}`: {cause}"))
+        .help("give a free address of this machine, as in --ui=127.0.0.1:7879")
 }
 
 async fn converse(stream: TcpStream, site: Arc<Site>) {

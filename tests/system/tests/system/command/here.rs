@@ -45,6 +45,7 @@ fn run_gives_each_machine_a_process_that_the_other_commands_reach() {
     assert_eq!(column(&status["processes"], "machine"), ["edge", "server"]);
     assert_ne!(status["processes"][0]["pid"], status["processes"][1]["pid"]);
     assert_eq!(column(&status["machines"], "state"), ["up", "up"]);
+    assert_eq!(column(&status["links"], "from"), ["edge"], "the source is on the edge");
     let versions = column(&status["machines"], "version");
     assert!(versions[0] == versions[1] && versions[0].as_str().unwrap().len() == 12, "{status}");
     eventually(|| ask(&site, &["net"]), |net| net["rtt_ms"]["edge"]["server"].as_f64() > Some(0.0));
@@ -71,6 +72,17 @@ fn run_moves_a_fleet_of_other_computers_to_loopback() {
     assert_eq!(exit.stdout.lines().count(), 1);
     let names = site.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     assert!(!Vec::from_iter(names).iter().any(|name| name.to_string_lossy().starts_with('.')));
+}
+
+#[test]
+fn the_check_before_a_deployment_refuses_a_certificate_that_a_start_would() {
+    let site = site(&free_address(), "[security]\ncerts = 'certs'");
+    site.certs(&[]);
+    let check = || by_hand(&site, "template", &["--check-state", "--machine", "server"]).wait();
+    check().assert(0, &[]);
+    let [edge, server] = ["edge", "server"].map(|it| site.path(format!("certs/machines/{it}.pem")));
+    std::fs::copy(edge, server).unwrap();
+    check().assert(2, &["is that of `edge`, not of `server`"]);
 }
 
 #[test]

@@ -75,6 +75,10 @@ fn an_address_that_is_open_taken_or_wrong_runs_nothing() {
         (&["--ui=0", "--ui-token-file", "absent"], "cannot read the dashboard's token from absent"),
     ] {
         Process::start(&mut command(&site, "watched", flags)).wait().assert(2, &[why]);
+        // The check before a deployment runs beside the old version, which has the port.
+        let check = Process::start(command(&site, "watched", flags).arg("--check-state")).wait();
+        let (code, said) = if why == "in use" { (0, "fits") } else { (2, why) };
+        check.assert(code, &[said]);
     }
 }
 

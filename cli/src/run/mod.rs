@@ -55,6 +55,13 @@ impl Run {
         sockets.iter().for_each(Sockets::sweep);
         let coordinator = machines.iter().find(|name| **name == project.config.coordinator);
         let with_dashboard = coordinator.or(machines.first()).cloned();
+        // Every machine would print the same.
+        let only_prints = args.iter().any(|arg| {
+            arg == "--help"
+                || arg == "--explain"
+                || arg.as_encoded_bytes().starts_with(b"--explain=")
+        });
+        let machines = if only_prints { Vec::from_iter(with_dashboard.clone()) } else { machines };
         let commands = machines.into_iter().map(|machine| {
             let (keys, mut command) = (project.installation(&machine), Command::new(&program));
             command.envs(keys.env.iter().filter(|(name, _)| !name.starts_with("RHEA__")));

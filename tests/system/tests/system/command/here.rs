@@ -89,6 +89,7 @@ fn the_check_before_a_deployment_refuses_a_certificate_that_a_start_would() {
 fn run_ends_as_its_machines_do() {
     let site = site(&free_address(), "");
     finish(run(&site, "template", &["--no-such-flag"])).assert(2, &["edge   | error"]);
+    assert!(json(finish(run(&site, "template", &["--explain=json"])))["nodes"].is_array());
     finish(rhea(&site, &["run", "--", "./absent"])).assert(2, &["cannot run ./absent"]);
     Process::start_with_head(&mut run(&site, "template", &[]), 1).wait().assert(0, &[]);
 

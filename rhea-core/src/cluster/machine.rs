@@ -383,7 +383,10 @@ impl Machine {
                 self.looking.handle(Some(self.control.peers[from].name.clone()), look);
             }
             (Event::Failed(failure), _) => self.fail_everywhere(failure),
-            (Event::Excluded(error), _) => self.withdraw(error),
+            (Event::Excluded(error), _) => {
+                self.saved_plan.iter().for_each(SavedPlan::forget);
+                self.withdraw(error);
+            }
         }
     }
 

@@ -102,6 +102,11 @@ impl SavedPlan {
         Ok(outcome.transpose()?.and_then(|()| self.pending.take()).map(|(plan, _)| (plan, true)))
     }
 
+    /// The others have turned this machine away, so its next run must take their plan.
+    pub fn forget(&self) {
+        self.store.commit(Commit::new(vec![self.head.space().clear()], drop));
+    }
+
     /// Lets another process have the store.
     pub fn close(&self) {
         self.store.close();

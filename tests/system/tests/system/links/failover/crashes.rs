@@ -137,7 +137,12 @@ fn trial(seed: u64) -> (u64, bool) {
     // One that was away while the others finished has missed their last words, and waits for them.
     let is_stranded = !fleet.run_until(secs(30), |it| ENDS.iter().all(|end| has_exited(it, end)));
     if is_stranded {
-        down.extend(MACHINES.iter().filter(|it| matches!(fleet.outcome(it), Some(Ok(_)))));
+        // A restart before the first plan is known may also leave two, and one machine gives way.
+        let may_return = |machine: &&&str| match fleet.outcome(machine) {
+            Some(Err(error)) => error.to_string().contains("run different plans"),
+            outcome => outcome.is_some(),
+        };
+        down.extend(MACHINES.iter().filter(may_return));
         fleet.set_conditions(Conditions::default());
         revive(&mut fleet, &mut down);
     }

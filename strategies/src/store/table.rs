@@ -13,7 +13,7 @@ pub(super) const FORMAT: u32 = 1;
 /// Its one entry is `format`. Every version keeps it as it is.
 pub(super) const ABOUT: TableDefinition<&str, u32> = TableDefinition::new("about");
 /// Each value is followed by its checksum, since redb checks its own only when it repairs.
-const ENTRIES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("entries");
+pub(super) const ENTRIES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("entries");
 
 pub(super) fn initialise(database: &Database) -> Result<(), Fault> {
     let transaction = database.begin_write()?;

@@ -6,7 +6,7 @@ use rhea_core::durable::{Commit, MemoryStore, Store, Write};
 use rhea_core::{Error, Result};
 
 use super::open::FILE;
-use super::table::{ABOUT, FORMAT};
+use super::table::{ABOUT, ENTRIES, FORMAT};
 use super::{DiskStore, Snapshot};
 
 fn commit(store: &dyn Store, writes: Vec<Write>) -> Result<()> {
@@ -136,13 +136,16 @@ fn a_damaged_store_is_refused_and_can_be_discarded() {
 }
 
 #[test]
-fn damage_that_opening_did_not_look_for_is_found_when_it_is_read() {
+fn damage_that_opening_does_not_find_is_found_when_it_is_read() {
     let directory = filled();
+    // Through redb, so that its own checksums hold.
+    let database = redb::Database::open(directory.path().join(FILE)).unwrap();
+    let transaction = database.begin_write().unwrap();
+    let (key, value): (&[u8], &[u8]) = (b"250", b"another reading");
+    transaction.open_table(ENTRIES).unwrap().insert(key, value).unwrap();
+    transaction.commit().unwrap();
+    drop(database);
     let store = DiskStore::open(directory.path(), false).unwrap();
-    let mut bytes = fs::read(directory.path().join(FILE)).unwrap();
-    let at = bytes.windows(11).position(|text| text == b"reading 250").unwrap();
-    bytes[at] = b'R';
-    fs::write(directory.path().join(FILE), bytes).unwrap();
     assert!(values(&store).unwrap_err().cause().contains("does not match its checksum"));
 }
 

@@ -1,7 +1,8 @@
 //! Four gestures of a mouse, after the programs in Oliver Bračevac's talk on CorrL (REBLS 2015).
 
 use rhea::prelude::*;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +17,7 @@ pub enum Kind {
 /// A row of the input. `t` is in seconds, and only a move needs a position.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Input {
+    #[serde(deserialize_with = "seconds")]
     pub t: f64,
     pub kind: Kind,
     pub x: Option<f64>,
@@ -30,6 +32,12 @@ pub struct Point {
     pub x: f64,
     #[serde(serialize_with = "plainly")]
     pub y: f64,
+}
+
+/// Rejects a row whose time no timestamp can hold, which would make all later rows late.
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let t = f64::deserialize(deserializer)?;
+    if t.abs() < 9e9 { Ok(t) } else { Err(D::Error::custom("`t` is not a time in seconds")) }
 }
 
 /// Writes a whole pixel as `712`, not `712.0`.

@@ -17,7 +17,8 @@ const MARGIN: Duration = Duration::from_secs(10);
 
 /// Stops the running flow, after it has delivered what its sources emitted
 ///
-/// A deployed machine stays stopped, also through a reboot, until the next `rhea deploy`.
+/// A deployed machine stays stopped until the next `rhea deploy`, also through a reboot unless a
+/// crontab line starts it.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

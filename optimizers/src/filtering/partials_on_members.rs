@@ -104,6 +104,14 @@ mod tests {
         assert_silent_beside(PartialsOnMembers, &counts(&all), &all);
         assert_silent(PartialsOnMembers, &counts(&seconds().gather().skip(1)));
         assert_silent(PartialsOnMembers, &counts(&seconds().delivery(Delivery::Latest).gather()));
-        assert_silent(PartialsOnMembers, &counts(&seconds().delivery(Delivery::Durable).gather()));
+    }
+
+    #[test]
+    fn a_durable_window_with_no_name_is_refused_as_the_user_wrote_it() {
+        let windows = counts(&seconds().delivery(Delivery::Durable).gather());
+        let (config, distances) = Default::default();
+        let refusal = only(PartialsOnMembers).plan(&graph(&[sink(&windows)]), &config, &distances);
+        let refusal = refusal.err().expect("its state has no name").to_string();
+        assert!(refusal.starts_with("node `window`") && refusal.contains(".name("), "{refusal}");
     }
 }

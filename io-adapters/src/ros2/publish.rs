@@ -24,6 +24,8 @@ use crate::ros::{Outlet, Task};
 const LINGER: Duration = Duration::from_millis(250);
 /// A latched writer drops its older messages only now and then, so it holds few.
 const LATCHED_WINDOW: i32 = 16;
+/// How long the second message waits for the first to be acknowledged.
+const FIRST_ACK: Duration = Duration::from_secs(1);
 
 pub(super) fn outlet(
     cx: &Context<'_>,
@@ -32,7 +34,8 @@ pub(super) fn outlet(
     definitions: &Definitions,
 ) -> Result<Box<dyn Outlet>> {
     let (node, topic, definitions) = (Node::of(cx)?, topic.into(), definitions.clone());
-    Ok(Box::new(Publication { node, topic, qos, definitions, tally: cx.tally(), open: None }))
+    let tally = cx.tally();
+    Ok(Box::new(Publication { node, topic, qos, definitions, tally, open: None, has_sent: false }))
 }
 
 struct Publication {
@@ -42,6 +45,7 @@ struct Publication {
     definitions: Definitions,
     tally: Tally,
     open: Option<(Listed<Writer>, Task)>,
+    has_sent: bool,
 }
 
 impl Outlet for Publication {
@@ -97,6 +101,10 @@ impl Outlet for Publication {
             let (writer, _) = self.open.as_ref().expect("a topic is advertised before it is used");
             if let Err(error) = write(&writer.entity, data).await {
                 self.tally.rejected(format_args!("a message for `{}`: {error}", self.topic));
+            } else if !std::mem::replace(&mut self.has_sent, true) {
+                // Cyclone DDS skips all that a writer's first heartbeat names and that has not come
+                // yet, and rustdds names what it has only queued. So the first message goes alone.
+                let _ = timeout(FIRST_ACK, writer.entity.async_wait_for_acknowledgments()).await;
             }
             Ok(())
         })

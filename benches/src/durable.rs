@@ -41,7 +41,8 @@ fn stored(readings: &Stream<Reading>, output: &Path) -> Terminal {
 
 fn summed(readings: &Stream<Reading>, output: &Path) -> Terminal {
     let by_sensor = readings.event_time(|it| it.0, secs(0)).on("receiver").key_by(|it| it.1);
-    let sums = by_sensor.window(Window::tumbling(millis(100))).aggregate(agg::sum(|it: &Reading| it.2));
+    let sums =
+        by_sensor.window(Window::tumbling(millis(100))).aggregate(agg::sum(|it: &Reading| it.2));
     sums.name("sums").on("receiver").sink(files::jsonl(output))
 }
 
@@ -51,15 +52,19 @@ type Work = fn(&Stream<Reading>, &Path) -> Terminal;
 fn throughput(work: Work, delivery: Delivery) -> (f64, u64) {
     let (directory, runtime) = (on_disk(), Runtime::new().expect("tokio starts"));
     let output = directory.path().join("out.jsonl");
-    let reading = |n: u64| (Timestamp::from_nanos(n as i64 * 1000), (n * 7919 % 1000) as u32, n as f64);
+    let reading =
+        |n: u64| (Timestamp::from_nanos(n as i64 * 1000), (n * 7919 % 1000) as u32, n as f64);
     let readings = Stream::from_iter((0..READINGS).map(reading)).on("sender");
     let text = format!(
         "coordinator = 'receiver'\nstrategies.distribution = 'quic'\n\
          machines.receiver.address = '127.0.0.1:{}'\n[machines.sender]",
         free_port()
     );
-    let flow = Flow::new("durable", [work(&readings, &output).on("receiver")])
-        .config(config(&text, delivery, directory.path()));
+    let flow = Flow::new("durable", [work(&readings, &output).on("receiver")]).config(config(
+        &text,
+        delivery,
+        directory.path(),
+    ));
     let seconds = runtime.block_on(async {
         let mut machines = Vec::new();
         for name in ["receiver", "sender"] {
@@ -82,7 +87,8 @@ fn commit_times<const N: usize>(keys: u64, changed: [u64; N]) -> [Vec<f64>; N] {
     let (directory, runtime) = (on_disk(), Runtime::new().expect("tokio starts"));
     let ((ask, asked), (answer, answers)) = (Stream::<u64>::channel(1), mpsc::channel());
     let touched = asked.flat_map(move |count| (0..count).rev().map(move |n| n * (keys / count)));
-    let counts = touched.name("keys").key_by(|key| *key).scan((0, 0u64), |(_, count), key| (key, count + 1));
+    let counts =
+        touched.name("keys").key_by(|key| *key).scan((0, 0u64), |(_, count), key| (key, count + 1));
     let last = counts.name("counts").values().filter(|(key, _)| *key == 0);
     let sink = last.for_each(move |_| answer.send(()).expect("the benchmark waits"));
     let mut config = config("[machines.alone]", Delivery::Durable, directory.path());
@@ -105,7 +111,8 @@ fn commit_times<const N: usize>(keys: u64, changed: [u64; N]) -> [Vec<f64>; N] {
 pub fn run(table: &mut Table) {
     for (work, name) in [(stored as Work, "to a file"), (summed, "into windows")] {
         let round = |_| {
-            let [durable, reliable] = [Delivery::Durable, Delivery::Reliable].map(|it| throughput(work, it));
+            let [durable, reliable] =
+                [Delivery::Durable, Delivery::Reliable].map(|it| throughput(work, it));
             assert_eq!(durable.1, reliable.1, "the two did not do the same work");
             (durable.0 / 1e6, reliable.0 / 1e6)
         };

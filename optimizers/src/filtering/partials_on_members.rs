@@ -111,7 +111,7 @@ mod tests {
         let windows = counts(&seconds().delivery(Delivery::Durable).gather());
         let (config, distances) = Default::default();
         let refusal = only(PartialsOnMembers).plan(&graph(&[sink(&windows)]), &config, &distances);
-        let refusal = refusal.err().expect("its state has no name").to_string();
+        let refusal = refusal.expect_err("its state has no name").to_string();
         assert!(refusal.starts_with("node `window`") && refusal.contains(".name("), "{refusal}");
     }
 }

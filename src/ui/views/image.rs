@@ -21,7 +21,7 @@ pub fn image(title: impl Into<String>) -> Image {
     Image { title: title.into() }
 }
 
-/// The sink that [`image`] makes.
+/// The sink that [`image()`] makes.
 #[derive(Clone, Debug)]
 #[must_use = "give it to `Stream::sink`"]
 pub struct Image {

@@ -73,10 +73,11 @@ fn gestures_tells_the_four_patterns_apart_with_no_input() {
 #[test]
 fn gestures_takes_shift_first_and_without_a_position_and_goes_on_after_a_bad_row() {
     let directory = tempfile::tempdir().unwrap();
-    let csv = "t,kind,x,y\n1,shift_down,,\n2,down,0,0\n3,wiggle,0,0\n4.5,move,7,8\n";
+    let csv = "t,kind,x,y\n1,shift_down,,\n2,down,0,0\n3,wiggle,0,0\n1e300,up,,\n4.5,move,7,8\n";
     let jsonl = r#"{"t":1,"kind":"shift_down"}
         {"t":2,"kind":"down","x":0,"y":0}
         {"t":3,"kind":"wiggle"}
+        {"t":1e300,"kind":"up"}
         {"t":4.5,"kind":"move","x":7,"y":8}"#;
     for (name, text) in [("rows.csv", csv), ("rows.jsonl", jsonl)] {
         let path = directory.path().join(name);

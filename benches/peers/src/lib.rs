@@ -1,0 +1,1 @@
+//! The benchmarks' workloads, by hand and on other engines.

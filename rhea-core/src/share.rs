@@ -6,7 +6,7 @@ mod seated;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
 use bytes::Bytes;
@@ -22,6 +22,7 @@ use crate::graph::{Edge, FlowGraph, NodeId};
 use crate::plan::Plan;
 use crate::pool::Seat;
 use crate::status::{Counters, NodeStatus, Subject};
+use crate::sync::lock;
 use crate::{Clock, Error, Moment, Result};
 
 /// What one machine runs.
@@ -258,7 +259,7 @@ impl ShareHandle {
     }
 
     fn outcome(&self) -> MutexGuard<'_, Outcome> {
-        self.0.outcome.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.outcome)
     }
 
     fn fail(&self, error: &Error) {

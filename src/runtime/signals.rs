@@ -3,8 +3,10 @@
 //! A signal handler belongs to the process and cannot be taken back. So one thread listens for as
 //! long as the process lives, and while no flow runs it does what the default handler would.
 
-use std::sync::{Arc, Mutex, Once, PoisonError, Weak, mpsc};
+use std::sync::{Arc, Mutex, Once, Weak, mpsc};
 use std::time::{Duration, Instant};
+
+use rhea_core::sync::lock;
 
 type Stop = dyn Fn() + Send + Sync;
 
@@ -19,7 +21,7 @@ static LISTENERS: Mutex<Vec<Weak<Stop>>> = Mutex::new(Vec::new());
 pub(super) fn on_signal(stop: impl Fn() + Send + Sync + 'static) -> Arc<Stop> {
     static LISTENING: Once = Once::new();
     let stop: Arc<Stop> = Arc::new(stop);
-    let mut listeners = LISTENERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut listeners = lock(&LISTENERS);
     listeners.retain(|listener| listener.strong_count() > 0);
     listeners.push(Arc::downgrade(&stop));
     drop(listeners);
@@ -67,7 +69,7 @@ async fn listen(installing: mpsc::Sender<()>) -> std::io::Result<()> {
 }
 
 fn react(signal: i32, stopped: &mut Option<Instant>) {
-    let listeners = std::mem::take(&mut *LISTENERS.lock().unwrap_or_else(PoisonError::into_inner));
+    let listeners = std::mem::take(&mut *lock(&LISTENERS));
     let running: Vec<_> = listeners.iter().filter_map(Weak::upgrade).collect();
     if running.is_empty() {
         std::thread::sleep(stopped.map_or(Duration::ZERO, |at| GRACE.saturating_sub(at.elapsed())));

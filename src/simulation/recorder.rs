@@ -1,10 +1,11 @@
 //! A sink that a test can read and freeze.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
 use rhea_core::executor::End;
 use rhea_core::ops::{Sink, SinkWriter};
+use rhea_core::sync::lock;
 use rhea_core::{Data, Result};
 
 /// A sink that keeps all its items in memory. Its clones share them.
@@ -56,7 +57,7 @@ impl<T: Data> Recorder<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Record<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -275,12 +275,6 @@ impl Machine {
         self.has_exited.then(|| self.failure.clone().map_or(Ok(()), Err))
     }
 
-    /// How many frames it has refused.
-    pub fn refused_frames(&self) -> u64 {
-        let peers = self.control.peers.iter().map(|peer| peer.refusals.count);
-        self.strangers.count + peers.sum::<u64>()
-    }
-
     /// The whole flow, with the other machines as they last reported.
     pub fn status(&self) -> Status {
         self.status_with([])

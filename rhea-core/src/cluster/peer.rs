@@ -145,7 +145,7 @@ impl Peer {
 /// Counts refused frames, and logs them without flooding the log.
 #[derive(Debug, Default)]
 pub(super) struct Refusals {
-    pub count: u64,
+    count: u64,
     logged: Duration,
 }
 

@@ -1,10 +1,11 @@
 //! The bounded channel that carries an edge out of its fragment.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
 use super::queue::{Load, Message, Queue};
 use crate::config::Limits;
+use crate::sync::lock;
 
 /// Enough for both sides to work without waiting for each other at every batch.
 const BATCHES: usize = 4;
@@ -76,7 +77,7 @@ impl Pipe {
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// For the producer: what the consumer wants. `waker` is woken when that changes.

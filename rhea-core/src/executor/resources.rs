@@ -1,7 +1,9 @@
 //! What the nodes of one flow share on one machine.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use crate::sync::lock;
 
 /// One value of each type, such as a pool of connections. Two flows never share one.
 #[derive(Clone, Default)]
@@ -15,7 +17,7 @@ impl Resources {
 
     /// The same for a type that has no default.
     pub(crate) fn get_or_make<R: Any + Send + Sync>(&self, make: impl FnOnce() -> R) -> Arc<R> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         let found = all.iter().find_map(|resource| resource.clone().downcast().ok());
         found.unwrap_or_else(|| {
             let made = Arc::new(make());

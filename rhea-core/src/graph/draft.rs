@@ -1,9 +1,10 @@
 //! The linked nodes behind `Stream` handles, and how they become a graph.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::{Edge, FlowGraph, Node, NodeId};
+use crate::sync::lock;
 use crate::{Error, Result};
 
 /// A handle on one output of a node that is not in a graph yet. It keeps its upstream alive.
@@ -49,7 +50,7 @@ impl Port {
 
     /// The node, to read or change it. All handles on it see the change.
     pub fn node(&self) -> MutexGuard<'_, Node> {
-        self.draft.node.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.draft.node)
     }
 
     /// The node's inputs.

@@ -3,13 +3,14 @@
 mod settings;
 
 use std::marker::PhantomData;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 pub(crate) use settings::node_settings;
 
 use crate::Data;
 use crate::graph::{Node, Port};
 use crate::operator::{Operator, Typed};
+use crate::sync::lock;
 
 /// Items, then at most one end: completion or an error.
 ///
@@ -93,7 +94,7 @@ impl<T: Data> Stream<T> {
 /// A factory of copies of `value`, which need not be `Sync`.
 pub(crate) fn copies_of<V: Clone + Send>(value: V) -> impl Fn() -> V + Send + Sync {
     let value = Mutex::new(value);
-    move || value.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    move || lock(&value).clone()
 }
 
 impl Terminal {

@@ -64,50 +64,5 @@ pub mod prelude {
     pub use crate::{Gathered, Keyed, MachineName, Window, Windowed, Within, agg};
 }
 
-#[cfg(all(doctest, feature = "files"))]
-#[doc = include_str!("../docs/files.md")]
-struct FilesPage;
-
-#[cfg(all(doctest, feature = "files"))]
-#[doc = include_str!("../docs/durability.md")]
-struct DurabilityPage;
-
-#[cfg(all(doctest, feature = "ui"))]
-#[doc = include_str!("../docs/dashboard.md")]
-struct DashboardPage;
-
-#[cfg(all(doctest, feature = "files", feature = "mqtt"))]
-#[doc = include_str!("../docs/fleets.md")]
-struct FleetsPage;
-
 #[cfg(doctest)]
-#[doc = include_str!("../docs/failover.md")]
-struct FailoverPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/scale-out.md")]
-struct ScaleOutPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/time.md")]
-struct TimePage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/patterns.md")]
-struct PatternsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/tutorial.md")]
-struct Tutorial;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/strategies.md")]
-struct WritingAStrategy;
-
-#[cfg(all(doctest, feature = "files", feature = "mqtt"))]
-#[doc = include_str!("../README.md")]
-struct Readme;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/replicated-state.md")]
-struct ReplicatedStatePage;
+mod manual;

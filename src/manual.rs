@@ -1,42 +1,33 @@
-//! The pages of the manual, whose Rust blocks run as doctests.
+//! The pages of the manual, whose Rust blocks run as doctests. `cargo test --workspace` turns on
+//! every feature that they use.
 
-#[cfg(feature = "files")]
-#[doc = include_str!("../docs/files.md")]
-struct FilesPage;
+macro_rules! pages {
+    ($($name:ident: $path:literal $(with $($feature:literal),+)?;)*) => {$(
+        #[cfg(all($($(feature = $feature),+)?))]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
 
-#[cfg(feature = "files")]
-#[doc = include_str!("../docs/durability.md")]
-struct DurabilityPage;
-
-#[cfg(feature = "ui")]
-#[doc = include_str!("../docs/dashboard.md")]
-struct DashboardPage;
-
-#[cfg(all(feature = "files", feature = "mqtt"))]
-#[doc = include_str!("../docs/fleets.md")]
-struct FleetsPage;
-
-#[doc = include_str!("../docs/failover.md")]
-struct FailoverPage;
-
-#[doc = include_str!("../docs/scale-out.md")]
-struct ScaleOutPage;
-
-#[doc = include_str!("../docs/time.md")]
-struct TimePage;
-
-#[doc = include_str!("../docs/patterns.md")]
-struct PatternsPage;
-
-#[doc = include_str!("../docs/tutorial.md")]
-struct Tutorial;
-
-#[doc = include_str!("../docs/strategies.md")]
-struct WritingAStrategy;
-
-#[cfg(all(feature = "files", feature = "mqtt"))]
-#[doc = include_str!("../README.md")]
-struct Readme;
-
-#[doc = include_str!("../docs/replicated-state.md")]
-struct ReplicatedStatePage;
+pages! {
+    readme: "../README.md" with "files", "mqtt";
+    dashboard: "../docs/dashboard.md" with "ui";
+    durability: "../docs/durability.md" with "files";
+    endpoints: "../docs/endpoints.md" with "files", "ros2";
+    extending: "../docs/extending.md";
+    failover: "../docs/failover.md";
+    files: "../docs/files.md" with "files";
+    fleets: "../docs/fleets.md" with "files", "mqtt";
+    http: "../docs/http.md" with "http", "mqtt";
+    mcap: "../docs/mcap.md" with "mcap";
+    messages: "../docs/messages.md" with "ros2";
+    mqtt: "../docs/mqtt.md" with "mqtt";
+    patterns: "../docs/patterns.md";
+    replicated_state: "../docs/replicated-state.md";
+    ros: "../docs/ros.md" with "ros1", "ros2";
+    scale_out: "../docs/scale-out.md";
+    strategies: "../docs/strategies.md";
+    time: "../docs/time.md";
+    tutorial: "../docs/tutorial.md";
+    zenoh: "../docs/zenoh.md" with "zenoh";
+}

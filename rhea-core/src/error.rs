@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// A result whose error is a stream's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Stands in a help text for the node's name, which only the executor knows.
+const THIS_NODE: &str = "{node}";
+
 /// Why a stream failed: the cause, the node where it arose, and often the fix.
 ///
 /// It can be cloned and serialised, so that it reaches every branch on every machine.
@@ -50,7 +53,8 @@ impl Error {
         ))
     }
 
-    /// Adds what to do about it.
+    /// Adds what to do about it. `{node}` in it becomes the name of the node where it arose, as one
+    /// word of a command line.
     #[must_use]
     pub fn help(mut self, help: impl fmt::Display) -> Self {
         self.0.help = Some(help.to_string());
@@ -94,7 +98,16 @@ impl fmt::Display for Error {
             write!(f, "node `{node}` ({site}): ")?;
         }
         f.write_str(&self.0.cause)?;
-        self.0.help.iter().try_for_each(|help| write!(f, "\nhelp: {help}"))
+        let Some(help) = &self.0.help else { return Ok(()) };
+        let node = self.node().map_or("NODE".into(), shell_word);
+        write!(f, "\nhelp: {}", help.replace(THIS_NODE, &node))
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }
 
@@ -122,5 +135,18 @@ impl From<String> for Error {
 impl From<&str> for Error {
     fn from(cause: &str) -> Self {
         Self::new(cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn help_names_the_node_as_a_shell_would_read_it() {
+        let help =
+            |node| Error::new("lost").help("use `--x {node}`").at(node, "a.rs:1").to_string();
+        assert_eq!(help("out"), "node `out` (a.rs:1): lost\nhelp: use `--x out`");
+        assert!(help("Bo's log").ends_with(r"`--x 'Bo'\''s log'`"));
     }
 }

@@ -193,7 +193,7 @@ fn extent_of(file: &mut File, bytes: u64) -> io::Result<Extent> {
 
 pub(super) fn changed(path: &Path) -> Error {
     Error::new(format!("`{}` no longer holds what this sink had written to it", path.display())).help(
-        "put the file back, or begin it anew with `--discard-state NODE`; to move files away while \
+        "put the file back, or begin it anew with `--discard-state {node}`; to move files away while \
          a flow runs, write them with `files::rotating`",
     )
 }

@@ -40,7 +40,7 @@ impl Surplus {
                 "`{}` has {count} of the {committed} messages that were recorded in it",
                 path.display()
             ))
-            .help("put the file back, or begin it anew with `--discard-state NODE`"));
+            .help("put the file back, or begin it anew with `--discard-state {node}`"));
         }
         Ok(surplus)
     }

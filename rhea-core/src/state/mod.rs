@@ -305,7 +305,7 @@ fn decode<T: DeserializeOwned>(field: &str, bytes: &[u8]) -> Result<T> {
 
 fn misfit(field: &str, cause: impl std::fmt::Display) -> Error {
     Error::new(format!("the saved state `{field}` does not fit this program: {cause}"))
-        .help("run the program that saved it, or give it up with `--discard-state NODE`")
+        .help("run the program that saved it, or give it up with `--discard-state {node}`")
 }
 
 /// Saves a queue's entries under `prefix` and their places: big-endian, so that they sort in order.

@@ -168,6 +168,7 @@ fn a_file_that_changed_underneath_is_refused_by_name_until_it_is_put_back() {
         let error = outcome().unwrap_err();
         assert_eq!(error.node(), Some("output"), "{error}");
         assert!(error.cause().contains("out.jsonl` no longer holds"), "{error}");
+        assert!(error.to_string().contains("`--discard-state output`"), "{error}");
         fs::write(&output, written).unwrap();
         outcome().unwrap();
         assert_eq!(read(&output).to_vec().unwrap(), grown(rows()));

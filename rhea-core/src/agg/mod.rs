@@ -53,6 +53,11 @@ use crate::{Data, Result, Timestamp};
 /// let each_hour = Window::tumbling(rhea_core::hours(1));
 /// assert_eq!(collect(lines, |s| s.window(each_hour).aggregate(Longest).map(|w| w.value)), [5]);
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an aggregate of `{T}`",
+    note = "use a function of `agg`, such as `agg::count()` or `agg::mean(|item| ..)`, or a tuple \
+            of them"
+)]
 pub trait Aggregate<T>: Send + Sync + 'static {
     /// What is kept of some items.
     type Partial: Data;

@@ -5,6 +5,11 @@ use std::ops::AddAssign;
 use crate::Data;
 
 /// A primitive integer of up to 64 bits, or a float.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a number that can be summed",
+    note = "return an integer of up to 64 bits or a float; drop missing values first, with \
+            `filter_map`"
+)]
 pub trait Number: Data + Copy + Widen {}
 
 /// Sums are kept in a wider type, so that no order of adding overflows where another does not.

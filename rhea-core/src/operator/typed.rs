@@ -12,6 +12,10 @@ use crate::{Data, Error, Moment, Progress, Result, Timestamp};
 ///
 /// It sees one item at a time, so its result cannot depend on batches; the loop around it is
 /// compiled for its types. A returned error follows the items already emitted and ends the stream.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an operator on `{T}`",
+    note = "implement `Operator<{T}>` for it; for a closure, use `map`, or `scan` to keep state"
+)]
 pub trait Operator<T>: Send + 'static {
     /// What it emits.
     type Out: Data;

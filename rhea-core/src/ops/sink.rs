@@ -14,6 +14,11 @@ use crate::{Data, Moment, Result, Stream, Terminal, Timestamp};
 
 /// Where items go, such as a file. Making one does no I/O: every machine makes it, and only the
 /// one that runs it opens it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sink for `{T}`",
+    note = "a sink comes from an adapter, as `files::jsonl(path)` and `mqtt::publish(topic)` do",
+    note = "for a closure, use `.for_each(..)`; for an `AsyncSink`, `adapter::sink(|| ..)`"
+)]
 pub trait Sink<T: Data>: Send + Sync + 'static {
     /// The sink once open.
     type Writer: SinkWriter<T>;

@@ -17,6 +17,10 @@ const REJECTS: usize = 1;
 
 /// Where items come from, such as a file. Making one does no I/O: every machine makes it, and only
 /// the one that runs it opens it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a source",
+    note = "for an `AsyncSource`, use `adapter::source(|| ..)`; for an iterator, `Stream::from_iter`"
+)]
 pub trait Source: Send + Sync + 'static {
     /// What it emits.
     type Item: Data;

@@ -70,6 +70,13 @@ pub struct Args {
 }
 
 impl Args {
+    /// Parses the command line of a program that has no flags of its own. On `--help` or a wrong
+    /// flag, it prints that and exits.
+    pub fn from_command_line() -> Self {
+        let matches = <Self as clap::Args>::augment_args(clap::Command::new("flow")).get_matches();
+        clap::FromArgMatches::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
     /// No flags, but the `RHEA_*` variables that stand for them.
     pub fn from_env() -> Self {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());

@@ -105,6 +105,10 @@ clap = {{ version = "4", features = ["derive"] }}
 rhea = {{ package = "rhea-dataflow", {keys} }}
 serde = {{ version = "1", features = ["derive"] }}
 
+# Quicker to build and to link.
+[profile.dev.package."*"]
+debug = false
+
 # Less to copy to each machine.
 [profile.release]
 strip = true

@@ -16,7 +16,7 @@ struct Cli {
 
 /// Stands in for a sensor. A file, an MQTT topic or a ROS topic is a stream just like it.
 fn thermometer() -> Stream<f64> {
-    // A name or a need applies to the one step before it, so the source gets its own.
+    // A name or a need applies to the one node before it, so the source gets its own.
     let ticks = Stream::interval(millis(100)).name("thermometer").needs("sensors");
     ticks.map(|tick| 21.0 + (tick as f64 / 30.0).sin())
 }

@@ -1,40 +1,32 @@
 //! The state machine that a distribution drives.
 
-use std::collections::BTreeMap;
+mod exiting;
+mod showing;
+mod starting;
+
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures::channel::oneshot;
-
 use super::control::{Control, Event};
 use super::custody::{Custody, SavedPlan};
-use super::ending::{Lingering, Stop};
+use super::ending::Stop;
 use super::looking::Looking;
-use super::notice::{Notice, Outline, Report};
+use super::notice::{Notice, Outline};
 use super::peer::{Peer, Refusals};
 use super::planning::{Planning, junctions};
-use super::status::{Account, describe};
 use super::work::Work;
-use crate::durable::Store;
+use crate::Moment;
 use crate::fleet::Roles;
 use crate::graph::Fingerprint;
-use crate::link::wire::{Body, FrameError, MIN_FRAME_LIMIT, Packet};
-use crate::plan::Plan;
-use crate::replica::{Gossip, Replicas, is_gossip};
+use crate::link::wire::{FrameError, MIN_FRAME_LIMIT, Packet};
+use crate::replica::{Gossip, is_gossip};
 use crate::share::Fragment;
-use crate::status::{EdgeStatus, Status, Subject, diagnose};
 use crate::strategy::{Capacity, Failure, Frame, Job, Lane};
-use crate::{Error, Moment};
 
 /// How often counters that have changed go to the other machines.
 const REPORT_EVERY: Duration = Duration::from_millis(900);
-/// Nothing acknowledges a goodbye, so it is sent this many times.
-const GOODBYES: usize = 3;
-/// How long a machine that has finished stays, until another has its last writes to variables.
-const HAND_OVER: Duration = Duration::from_secs(3);
 
 /// One run of one machine.
 ///
@@ -111,31 +103,6 @@ impl Machine {
         self.job.offload = Some(Arc::new(spawn));
     }
 
-    /// Has it keep its plan and what is durable in `store`, which it closes when it exits. Call
-    /// this before anything else.
-    #[doc(hidden)]
-    pub fn keep_in(&mut self, store: Arc<dyn Store>) {
-        self.saved_plan = Some(SavedPlan::new(store, self.name(), self.control.digest));
-    }
-
-    /// Has it call every other machine, and make no plan. One is to be [adopted](Self::adopt).
-    pub fn await_plan(&mut self) {
-        let now = self.now();
-        self.planning = None;
-        (0..self.control.peers.len()).for_each(|peer| self.control.contact(now, peer));
-    }
-
-    /// Whether every machine that it calls has said hello.
-    pub fn has_met_everyone(&self) -> bool {
-        self.control.peers.iter().all(Peer::is_member)
-    }
-
-    /// Runs `plan` without waiting for the coordinator. Give every machine the same one, once all
-    /// have met: one that ended before that would be waited for.
-    pub fn adopt(&mut self, plan: Plan) {
-        self.run(1, plan, false);
-    }
-
     /// Takes a frame from the machine `from`. One that is not right is refused and logged.
     pub fn handle_frame(&mut self, from: &str, frame: Frame) {
         let now = self.now();
@@ -161,37 +128,6 @@ impl Machine {
         for (at, peer) in self.control.peers.iter_mut().enumerate() {
             peer.session.handle_reconnect(now);
             self.work.iter_mut().for_each(|work| work.handle_reconnect(now, at));
-        }
-    }
-
-    /// Stops this machine's sources, and delivers what they emitted within `stop_deadline`.
-    /// Machines whose links with it are all live go on, and wait for its next run.
-    pub fn stop(&mut self) {
-        if self.stop.is_none() && !self.has_exited {
-            let now = self.now();
-            self.stop = Some(Stop::new(now, &self.job.config));
-            self.work.iter().for_each(|work| work.handle.stop());
-            self.control.stop(now);
-        }
-    }
-
-    /// The same when every machine is being stopped, so that live links drain as well.
-    pub fn stop_with_all(&mut self) {
-        self.stop();
-        self.stop.iter_mut().for_each(|stop| stop.is_everywhere = true);
-    }
-
-    /// Ends the flow with `error`, unless it has failed already: on every machine, or only on this
-    /// one if the error is its copy's.
-    pub fn fail(&mut self, error: Error) {
-        // Inside one process, nothing could start this machine's other nodes again.
-        let is_of_copy = |work: &Work| self.job.machine.is_some() && work.is_of_copy(&error);
-        if !self.control.membership.only_copies && !self.work.as_ref().is_some_and(is_of_copy) {
-            self.fail_everywhere(Failure::Flow(error));
-        } else if self.failure.is_none() && !self.has_exited {
-            self.control.fail(self.now(), Notice::FailedAlone(error.clone()));
-            self.failure = Some(Failure::Flow(error));
-            self.stop();
         }
     }
 
@@ -230,19 +166,7 @@ impl Machine {
             work.transmit(now, &mut self.control.peers, &mut send);
         }
         if self.exit_time().is_some_and(|at| at <= now) {
-            self.has_exited = true;
-            self.custody().into_iter().for_each(Custody::dismiss);
-            self.saved_plan.iter().for_each(SavedPlan::close);
-            for peer in &self.control.peers {
-                if peer.session.is_up() {
-                    (0..GOODBYES).for_each(|_| send(peer, Lane::Urgent, Body::Bye));
-                } else if peer.has_nodes && peer.said.finished.is_none() && self.stop.is_none() {
-                    tracing::warn!(
-                        "this machine's work is done, but how `{}` fared is unknown",
-                        peer.name
-                    );
-                }
-            }
+            self.exit(&mut send);
         }
     }
 
@@ -270,78 +194,8 @@ impl Machine {
         first.map(|at| Moment::START + at)
     }
 
-    /// How the run ended, once this machine may exit.
-    pub fn outcome(&self) -> Option<Result<(), Failure>> {
-        self.has_exited.then(|| self.failure.clone().map_or(Ok(()), Err))
-    }
-
-    /// The whole flow, with the other machines as they last reported.
-    pub fn status(&self) -> Status {
-        self.status_with([])
-    }
-
-    /// The same, with the present counters of `others`, which run in this process.
-    pub fn status_with<'a>(&'a self, others: impl IntoIterator<Item = &'a Self>) -> Status {
-        let peers = self.control.peers.iter().filter(|peer| peer.is_shown()).map(|peer| {
-            let (version, rtts, report) =
-                (&peer.said.version, &peer.said.rtts, peer.report.clone());
-            let settings = peer.settings.as_ref();
-            (peer.name.as_str(), Account { state: peer.state(), version, rtts, report, settings })
-        });
-        let local = others.into_iter().chain([self]).map(|machine| {
-            let Control { name, version, rtts, membership, .. } = &machine.control;
-            let (state, settings) = (machine.control.own_state(), Some(&membership.settings));
-            (name.as_str(), Account { state, version, rtts, report: machine.report(), settings })
-        });
-        let mut accounts = BTreeMap::new();
-        accounts.extend(peers.chain(local));
-        let until = if self.has_exited { self.advanced } else { self.now() };
-        let mut status = Status {
-            flow: self.job.flow.clone(),
-            epoch: self.control.epoch().max(self.custody().map_or(0, Custody::epoch)),
-            seconds: (until - self.started).as_secs_f64(),
-            error: self.failure.as_ref().map(Failure::to_string),
-            ..Status::default()
-        };
-        let only = self.control.membership.only_copies.then_some(self.name());
-        describe(&mut status, self.work.as_ref(), &accounts, only);
-        status.edges = self.work.iter().flat_map(|work| EdgeStatus::all_of(&work.graph)).collect();
-        diagnose(&mut status);
-        status
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.control.name
-    }
-
-    /// Its variables.
-    pub fn variables(&self) -> Replicas {
-        self.gossip.replicas().clone()
-    }
-
-    /// The plan that runs.
-    pub fn running_plan(&self) -> Option<&Plan> {
-        self.work.as_ref().map(|work| &work.plan)
-    }
-
-    /// Asks `machine` what one of its nodes shows. With nothing to see, the answer is cancelled.
-    #[doc(hidden)]
-    pub fn look(&mut self, machine: &str, subject: Subject) -> oneshot::Receiver<Bytes> {
-        let (reply, answer) = oneshot::channel();
-        let peer = self.control.find(machine).map(|at| &self.control.peers[at]);
-        if !self.has_exited && peer.map_or(machine == self.control.name, Peer::is_linked) {
-            self.looking.ask(self.now(), peer.map(|peer| peer.name.clone()), subject, reply);
-        }
-        answer
-    }
-
     fn now(&self) -> Duration {
         self.job.clock.now().since(Moment::START)
-    }
-
-    fn report(&self) -> Report {
-        self.work.as_ref().map(Work::report).unwrap_or_default()
     }
 
     fn accept(&mut self, now: Duration, from: usize, frame: Frame) -> Result<(), FrameError> {
@@ -384,65 +238,8 @@ impl Machine {
         }
     }
 
-    fn needs_plan(&self) -> bool {
-        self.work.is_none() && self.stop.is_none()
-    }
-
     fn custody(&self) -> Option<&Custody> {
         self.work.as_ref()?.custody.as_ref()
-    }
-
-    fn plan(&mut self, now: Duration, waker: &Waker) {
-        if !self.needs_plan() || self.planning.is_none() {
-            return;
-        }
-        let is_own = self.control.coordinator.is_some();
-        match self.saved_plan.as_mut().map_or(Ok(None), |saved| saved.poll(&self.job)) {
-            Ok(Some((plan, is_new))) => return self.run(1, plan, is_own && is_new),
-            Ok(None) if self.saved_plan.as_ref().is_some_and(SavedPlan::is_pending) => return,
-            Ok(None) => {}
-            Err(error) => return self.withdraw(error),
-        }
-        let Some(planning) = &mut self.planning else { return };
-        match (planning.advance(now, &self.job, &mut self.control), &mut self.saved_plan) {
-            (Ok(Some(plan)), Some(saved)) => {
-                saved.propose(&self.job, plan, waker).unwrap_or_else(|error| self.withdraw(error));
-            }
-            (Ok(Some(plan)), None) => self.run(1, plan, is_own),
-            (Ok(None), _) => {}
-            (Err(error), _) => self.fail_everywhere(Failure::Setup(error)),
-        }
-    }
-
-    fn run(&mut self, epoch: u64, plan: Plan, is_own: bool) {
-        if !self.needs_plan() {
-            return;
-        }
-        let saved = self.saved_plan.as_mut().map_or(Ok(()), |saved| saved.save(&self.job, &plan));
-        let (now, store) = (self.now(), self.saved_plan.as_ref().map(SavedPlan::store));
-        match saved.and_then(|()| Work::new(now, &self.job, plan.clone(), store, &mut self.control))
-        {
-            Ok((work, fragments)) => {
-                self.control.run(self.now(), (epoch, plan), &work.linked(), is_own);
-                (self.work, self.fragments) = (Some(work), fragments);
-            }
-            Err(error) => self.withdraw(error),
-        }
-    }
-
-    fn fail_everywhere(&mut self, failure: Failure) {
-        if self.failure.is_none() && !self.has_exited {
-            self.control.fail(self.now(), Notice::Failed(failure.clone()));
-            self.failure = Some(failure);
-            self.stop_with_all();
-            self.stop.iter_mut().for_each(|stop| stop.has_failed = true);
-        }
-    }
-
-    /// Ends this machine alone, since it cannot take part.
-    fn withdraw(&mut self, error: Error) {
-        self.failure.get_or_insert(Failure::Setup(error));
-        self.stop();
     }
 
     fn advance_work(&mut self, now: Duration, waker: &Waker) {
@@ -491,17 +288,5 @@ impl Machine {
             waker.wake_by_ref();
         }
         is_finished
-    }
-
-    fn exit_time(&self) -> Option<Duration> {
-        let Self { job, control, work, stop, .. } = self;
-        let (config, work, stop) = (&job.config, work.as_ref(), stop.as_ref());
-        let since = self.finished?;
-        let until = Lingering { since, config, control, work, stop }.until();
-        if self.failure.is_some() || !self.gossip.has_unconfirmed_writes() {
-            return Some(until);
-        }
-        let handed_over = since + HAND_OVER;
-        Some(until.max(stop.map_or(handed_over, |stop| handed_over.min(stop.deadline))))
     }
 }

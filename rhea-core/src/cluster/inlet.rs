@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Waker;
 use std::time::Duration;
 
+use super::by_peer::Facing;
 use super::chore::{Chore, HEAVY};
 use super::ending::Stop;
 use super::notice::Tally;
@@ -45,6 +46,12 @@ pub(super) struct Inlet {
     dropped: u64,
     /// Items that had arrived, and that a stop kept from the consumer.
     pub undelivered: u64,
+}
+
+impl Facing for Inlet {
+    fn peer(&self) -> usize {
+        self.peer
+    }
 }
 
 impl Inlet {

@@ -3,6 +3,7 @@
 //! [`Machine`] joins the control protocol, the links and the pipes of its share. A distribution
 //! drives it over a transport, and the fleet simulation drives it in virtual time.
 
+mod by_peer;
 mod chore;
 mod control;
 mod custody;
@@ -17,6 +18,7 @@ mod notice;
 mod outlet;
 mod peer;
 mod planning;
+mod rota;
 mod session;
 mod status;
 mod work;

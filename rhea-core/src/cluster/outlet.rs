@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::by_peer::Facing;
 use super::chore::{Chore, HEAVY};
 use super::ending::Stop;
 use super::notice::Tally;
@@ -47,6 +48,12 @@ pub(super) struct Outlet {
     warned_slow_bytes: bool,
     /// The receiver's demand as it was last acted on.
     demand: Demand,
+}
+
+impl Facing for Outlet {
+    fn peer(&self) -> usize {
+        self.peer
+    }
 }
 
 impl Outlet {

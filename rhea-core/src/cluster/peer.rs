@@ -7,6 +7,7 @@ use super::notice::Report;
 use super::session::Session;
 use crate::Error;
 use crate::config::{self, Links};
+use crate::link::earliest;
 
 /// Past the first few, refused frames are logged this seldom.
 const REFUSAL_LOG_GAP: Duration = Duration::from_secs(10);
@@ -36,6 +37,8 @@ pub(super) struct Peer {
     /// Whether the log's last word on it is that it is away.
     pub logged_away: bool,
     pub refusals: Refusals,
+    /// Which of the links to it sends next, so that they share the path fairly.
+    pub next_link: usize,
 }
 
 #[derive(Debug, Default)]
@@ -93,6 +96,7 @@ impl Peer {
             announce_wait: None,
             logged_away: false,
             refusals: Refusals::default(),
+            next_link: 0,
         }
     }
 
@@ -117,6 +121,10 @@ impl Peer {
     pub fn is_given_up(&self, now: Duration, links: &Links) -> bool {
         let patience = links.give_up_after.map(|wait| wait.saturating_add(links.down_after));
         patience.is_some_and(|patience| self.silence(now) >= patience)
+    }
+
+    pub fn poll_timeout(&self) -> Option<Duration> {
+        earliest(self.session.poll_timeout(), self.announce_wait)
     }
 
     /// Whether the frames of links can pass.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
+use super::by_peer::ByPeer;
 use super::control::Control;
 use super::custody::{Custody, carries};
 use super::ending::Stop;
@@ -13,6 +14,7 @@ use super::inlet::Inlet;
 use super::notice::{Report, Tally};
 use super::outlet::Outlet;
 use super::peer::Peer;
+use super::rota::Turns;
 use crate::durable::{Reach, Site, Store};
 use crate::executor::Environment;
 use crate::fleet::skill_at;
@@ -31,13 +33,11 @@ pub(super) struct Work {
     /// The id of each edge between two machines. A fleet's edge has one for all its links.
     pub links: BTreeMap<Edge, u32>,
     pub handle: ShareHandle,
-    pub outlets: Vec<Outlet>,
-    pub inlets: Vec<Inlet>,
+    pub outlets: ByPeer<Outlet>,
+    pub inlets: ByPeer<Inlet>,
     pub hubs: Vec<Hub>,
     /// If anything in the flow is durable.
     pub custody: Option<Custody>,
-    /// The outlet whose turn it is, so that links share a path fairly.
-    pub turn: usize,
     is_aborted: bool,
 }
 
@@ -112,7 +112,6 @@ impl Work {
             outlets,
             inlets,
             hubs: Vec::new(),
-            turn: 0,
             is_aborted: false,
         };
         work.add_hubs(now, at_hubs, job);
@@ -141,8 +140,8 @@ impl Work {
             return custody.handle_body(now, job, (from, peer), body);
         }
         const UNKNOWN: FrameError = FrameError::Invalid("link");
-        let mut inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == from);
-        let mut outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == from);
+        let mut inlets = self.inlets.with_mut(from).iter_mut();
+        let mut outlets = self.outlets.with_mut(from).iter_mut();
         match body {
             Body::Segment(segment) => {
                 let inlet = inlets.find(|inlet| inlet.id == segment.link).ok_or(UNKNOWN)?;
@@ -163,9 +162,9 @@ impl Work {
 
     /// Ends the back-off of the links with `peer`.
     pub fn handle_reconnect(&mut self, now: Duration, peer: usize) {
-        let outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == peer);
+        let outlets = self.outlets.with_mut(peer).iter_mut();
         outlets.for_each(|outlet| outlet.sender.handle_reconnect(now));
-        let inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == peer);
+        let inlets = self.inlets.with_mut(peer).iter_mut();
         inlets.for_each(|inlet| inlet.receiver.handle_reconnect(now));
     }
 
@@ -179,9 +178,9 @@ impl Work {
     ) -> Result<()> {
         self.retire_ended_copies(peer);
         let (here, path) = (&control.name, &mut control.peers[peer].session.path);
-        let inlets = self.inlets.iter_mut().filter(|inlet| inlet.peer == peer);
+        let inlets = self.inlets.with_mut(peer).iter_mut();
         inlets.for_each(|inlet| inlet.handle_restart(now));
-        let outlets = self.outlets.iter_mut().filter(|outlet| outlet.peer == peer);
+        let outlets = self.outlets.with_mut(peer).iter_mut();
         let outcomes: Vec<_> = outlets.map(|outlet| outlet.handle_restart(here, path)).collect();
         self.attach((peer, &control.peers[peer]), here, job);
         outcomes.into_iter().collect()
@@ -194,80 +193,75 @@ impl Work {
         job: &Job,
         peers: &mut [Peer],
         stop: Option<&Stop>,
-        waker: &Waker,
+        (turns, waker): (&Turns, &Waker),
     ) -> bool {
         let mut is_stopped = self.handle.is_asked_to_stop();
-        for inlet in &mut self.inlets {
-            is_stopped |= inlet.advance(now, job, &peers[inlet.peer], stop, waker);
+        for (at, waker) in &turns.wakers {
+            for inlet in self.inlets.with_mut(*at) {
+                is_stopped |= inlet.advance(now, job, &peers[*at], stop, waker);
+            }
         }
-        self.advance_hubs(now, job, peers, stop.is_some(), waker);
-        for outlet in &mut self.outlets {
-            outlet.advance(now, job, &mut peers[outlet.peer], stop, waker);
-            if stop.is_none() && outlet.is_stranded(&peers[outlet.peer]) {
-                let (peer, link) = (&outlet.end.peer, &outlet.end.name);
-                tracing::info!(
-                    "stopping, since machine `{peer}` stops and link `{link}` cannot resume"
-                );
-                is_stopped = true;
+        self.advance_hubs(now, job, peers, stop.is_some(), (turns, waker));
+        for (at, waker) in &turns.wakers {
+            for outlet in self.outlets.with_mut(*at) {
+                outlet.advance(now, job, &mut peers[*at], stop, waker);
+                if stop.is_none() && outlet.is_stranded(&peers[*at]) {
+                    let (peer, link) = (&outlet.end.peer, &outlet.end.name);
+                    tracing::info!(
+                        "stopping, since machine `{peer}` stops and link `{link}` cannot resume"
+                    );
+                    is_stopped = true;
+                }
             }
         }
         is_stopped
     }
 
-    /// Gives `send` every frame that is due: acknowledgements, then a segment of each link in turn.
+    /// Gives `send` every frame that is due: acknowledgements, then a segment to each peer in turn.
     pub fn transmit(
         &mut self,
         now: Duration,
-        peers: &mut [Peer],
+        (peers, turns): (&mut [Peer], &Turns),
         send: &mut dyn FnMut(&Peer, Lane, Body),
     ) {
-        for inlet in &mut self.inlets {
-            let peer = &peers[inlet.peer];
-            if peer.is_linked()
-                && let Some(ack) = inlet.receiver.poll_transmit(now, &peer.session.path)
-            {
-                send(peer, Lane::Urgent, ack);
+        let mut linked: Vec<_> = turns.peers().filter(|&at| peers[at].is_linked()).collect();
+        for &at in &linked {
+            for inlet in self.inlets.with_mut(at) {
+                if let Some(ack) = inlet.receiver.poll_transmit(now, &peers[at].session.path) {
+                    send(&peers[at], Lane::Urgent, ack);
+                }
             }
         }
-        let (count, mut at, mut passes) = (self.outlets.len(), self.turn, 0);
-        while passes < count {
-            let outlet = &mut self.outlets[at];
-            let peer = &mut peers[outlet.peer];
-            (at, passes) = ((at + 1) % count, passes + 1);
-            if peer.is_linked()
-                && let Some((lane, body)) = outlet.sender.poll_transmit(now, &mut peer.session.path)
-            {
-                if lane == Lane::Bulk {
-                    self.turn = at;
-                }
-                passes = 0;
-                send(peer, lane, body);
-            }
+        while !linked.is_empty() {
+            linked.retain(|&at| {
+                let next = next_frame(now, self.outlets.with_mut(at), &mut peers[at]);
+                next.map(|(lane, body)| send(&peers[at], lane, body)).is_some()
+            });
         }
         self.custody.iter_mut().for_each(|custody| custody.transmit(now, peers, send));
     }
 
-    pub fn poll_timeout(&self, job: &Job, peers: &[Peer]) -> Option<Duration> {
-        let outlets = self.outlets.iter().filter_map(|outlet| {
-            let peer = &peers[outlet.peer];
+    /// When the links with the peer `at` need a turn.
+    pub fn poll_links(&self, job: &Job, (at, peer): (usize, &Peer)) -> Option<Duration> {
+        let outlets = self.outlets.with(at).iter().filter_map(|outlet| {
             let retry = outlet.sender.poll_timeout().filter(|_| peer.is_linked());
             earliest(retry, outlet.last_ack_deadline(job, peer))
         });
-        let inlets =
-            self.inlets.iter().filter_map(|inlet| inlet.poll_timeout(job, &peers[inlet.peer]));
+        let inlets = self.inlets.with(at).iter().filter_map(|inlet| inlet.poll_timeout(job, peer));
+        outlets.chain(inlets).min()
+    }
+
+    /// When all but the links needs a turn.
+    pub fn poll_timeout(&self, peers: &[Peer]) -> Option<Duration> {
         let durable = self.custody.as_ref().and_then(|custody| custody.poll_timeout(peers));
-        outlets
-            .chain(inlets)
-            .chain(self.hubs.iter().filter_map(Hub::poll_timeout))
-            .chain(durable)
-            .min()
+        self.hubs.iter().filter_map(Hub::poll_timeout).chain(durable).min()
     }
 
     pub fn is_finished(&self, job: &Job, peers: &[Peer]) -> bool {
-        self.custody.as_ref().is_none_or(|custody| custody.is_finished(job, peers))
+        self.handle.is_done()
+            && self.custody.as_ref().is_none_or(|custody| custody.is_finished(job, peers))
             && self.outlets.iter().all(Outlet::is_finished)
             && self.inlets.iter().all(|inlet| inlet.is_finished(&peers[inlet.peer]))
-            && self.handle.is_done()
     }
 
     /// Has the fragments give up, and counts what still waits for them.
@@ -284,9 +278,8 @@ impl Work {
 
     /// Whether a link with `peer` carries a stream that no successor could take up.
     pub fn is_bound_to(&self, peer: usize) -> bool {
-        let outlets = self.outlets.iter().map(|outlet| (outlet.peer, &outlet.end));
-        let inlets = self.inlets.iter().map(|inlet| (inlet.peer, &inlet.end));
-        outlets.chain(inlets).any(|(other, end)| other == peer && !end.live)
+        let outlets = self.outlets.with(peer).iter().map(|outlet| &outlet.end);
+        outlets.chain(self.inlets.with(peer).iter().map(|inlet| &inlet.end)).any(|end| !end.live)
     }
 
     /// Logs what a stop could not deliver.
@@ -335,6 +328,18 @@ impl Work {
 fn has_durable_stretch(graph: &FlowGraph, job: &Job) -> bool {
     let durable = Reach::of(graph, &job.config.links).nodes;
     crate::pool::Stretch::all(graph).iter().any(|stretch| !stretch.nodes.is_disjoint(&durable))
+}
+
+/// The next frame of the `outlets` to `peer`, which take turns with their bulk.
+fn next_frame(now: Duration, outlets: &mut [Outlet], peer: &mut Peer) -> Option<(Lane, Body)> {
+    let (count, first) = (outlets.len(), peer.next_link);
+    (first..first + count).map(|at| at % count).find_map(|at| {
+        let (lane, body) = outlets[at].sender.poll_transmit(now, &mut peer.session.path)?;
+        if lane == Lane::Bulk {
+            peer.next_link = at + 1;
+        }
+        Some((lane, body))
+    })
 }
 
 /// Once nothing serves the pipes, a fragment could wait on one for ever.

@@ -128,6 +128,15 @@ impl Pipe {
         message
     }
 
+    /// For the consumer: whether it has no message. If so, `waker` is woken when one comes.
+    pub(crate) fn is_empty(&self, waker: &Waker) -> bool {
+        let mut shared = self.lock();
+        if shared.queue.is_empty() {
+            register(&mut shared.receiver, waker);
+        }
+        shared.queue.is_empty()
+    }
+
     /// For the consumer: opens or closes the pipe. A closed one stays closed. Returns how many
     /// queued items a stop dropped.
     pub fn set_demand(&self, demand: Demand) -> usize {

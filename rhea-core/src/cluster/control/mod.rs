@@ -11,11 +11,11 @@ use super::fleet::Membership;
 use super::looking::Look;
 use super::notice::{Notice, Outline, Report, Running};
 use super::peer::Peer;
+use super::rota::Turns;
 use super::session::{Heard, Session};
 use crate::Error;
 use crate::config::Config;
 use crate::fleet::Roles;
-use crate::link::earliest;
 use crate::link::wire::{Body, FrameError, Packet};
 use crate::plan::Plan;
 use crate::strategy::{Capacity, Failure};
@@ -203,9 +203,10 @@ impl Control {
     }
 
     /// Notices peers that fell silent, and sends each of the others what it has not been told.
-    pub fn advance(&mut self, now: Duration) {
-        self.tell_crowd(now);
-        for peer in &mut self.peers {
+    pub fn advance(&mut self, now: Duration, turns: &Turns) {
+        self.tell_crowd(now, turns);
+        for at in turns.peers() {
+            let peer = &mut self.peers[at];
             let was_up = peer.session.is_up();
             peer.session.handle_timeout(now);
             let is_missed = peer.is_member() && peer.said.finished.is_none();
@@ -228,10 +229,5 @@ impl Control {
                 }
             }
         }
-    }
-
-    pub fn poll_timeout(&self) -> Option<Duration> {
-        let each = |peer: &Peer| earliest(peer.session.poll_timeout(), peer.announce_wait);
-        self.peers.iter().filter_map(each).min()
     }
 }

@@ -18,7 +18,10 @@ impl Hub {
             self.end.pipe.set_demand(Demand::Open);
         }
         for _ in 0..ROUNDS {
-            if self.muster.is_some() || self.spokes.values().any(|spoke| spoke.holds_up(waker)) {
+            if self.muster.is_some()
+                || self.end.pipe.is_empty(waker)
+                || self.spokes.values().any(|spoke| spoke.holds_up(waker))
+            {
                 return;
             }
             let Some(message) = self.end.pipe.receive(waker) else { return };

@@ -17,18 +17,23 @@ impl Hub {
             self.ended = Some(End::Stop);
             return;
         }
-        if (0..ROUNDS).all(|_| self.take_one_each(waker)) {
-            waker.wake_by_ref();
+        self.take_turns(waker);
+        while let Some(member) = self.changed.pop_first() {
+            let spoke = self.spokes.get(&member);
+            self.times.set(member, spoke.map(|spoke| spoke.time(is_stopping)));
+            match spoke.is_some_and(|spoke| spoke.is_stalled && spoke.end.is_none()) {
+                true => self.stalled.insert(member),
+                false => self.stalled.remove(&member),
+            };
         }
-        let times = self.spokes.values().map(|spoke| spoke.time(is_stopping));
-        if let Some(met) = times.reduce(Progress::meet).filter(|_| self.muster.is_none()) {
+        if let Some(met) = self.times.met().filter(|_| self.muster.is_none()) {
             // A member that joins or returns may be behind what has been announced.
             let progress = Progress { time: met.time.max(self.sent.time), ..met };
             if std::mem::replace(&mut self.sent, progress) != progress {
                 _ = self.end.pipe.send(Message::Time(progress));
             }
         }
-        let is_stalled = self.spokes.values().any(|spoke| spoke.is_stalled && spoke.end.is_none());
+        let is_stalled = !self.stalled.is_empty();
         if std::mem::replace(&mut self.is_stalled, is_stalled) != is_stalled {
             _ = self.end.pipe.send(Message::Stalled(is_stalled));
         }
@@ -41,6 +46,7 @@ impl Hub {
 
     /// Removes a member, after passing on what it had delivered.
     pub(super) fn remove(&mut self, member: Member) {
+        self.changed.insert(member);
         if let Some(mut spoke) = self.spokes.remove(&member).filter(|_| self.gathers()) {
             while spoke.forward(self.junction, &self.end.pipe, Waker::noop()) {}
         }
@@ -53,23 +59,24 @@ impl Hub {
         }
     }
 
-    /// Gives each member a turn while there is room. Returns whether another round may find more.
-    fn take_one_each(&mut self, waker: &Waker) -> bool {
-        let (first, out, mut moved) = (self.turn, &self.end.pipe, false);
-        let mut has_room = out.has_room(waker);
-        for is_later_half in [true, false] {
-            let half = self.spokes.iter_mut().filter(|(at, _)| (**at >= first) == is_later_half);
-            for (&member, spoke) in half {
-                if !has_room {
-                    self.turn = member;
-                    return false;
-                }
-                if spoke.forward(self.junction, out, waker) {
-                    (moved, has_room) = (true, out.has_room(waker));
-                }
+    /// Takes a message from each ready member in turn, while there is room.
+    fn take_turns(&mut self, waker: &Waker) {
+        self.look_at(None);
+        for _ in 0..ROUNDS * self.ready.len() {
+            let next = self.ready.range(self.turn..).next().or(self.ready.first());
+            let Some(&member) = next.filter(|_| self.end.pipe.has_room(waker)) else { return };
+            self.turn = Some(member.map_or(0, |peer| peer + 1));
+            self.changed.insert(member);
+            // A link fills its pipe in this same advance, so only the own copy needs to wake it.
+            let waker = if member.is_none() { waker } else { Waker::noop() };
+            let spoke = self.spokes.get_mut(&member);
+            if !spoke.is_some_and(|spoke| spoke.forward(self.junction, &self.end.pipe, waker)) {
+                self.ready.remove(&member);
             }
         }
-        moved
+        if !self.ready.is_empty() {
+            waker.wake_by_ref();
+        }
     }
 
     fn verdict(&self, is_stopping: bool) -> Option<End> {

@@ -1,11 +1,12 @@
 //! Who may join a flow, and the places that joiners take among the peers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::super::control::{Control, Event};
 use super::super::notice::Notice;
 use super::super::peer::{Peer, Standing};
+use super::super::rota::Turns;
 use super::super::session::Session;
 use crate::Error;
 use crate::config::{self, Config, Links};
@@ -31,6 +32,8 @@ pub(in super::super) struct Membership {
     capacity: Capacity,
     /// That of the newest session with a joiner.
     incarnation: u64,
+    /// The peers that were linked at their last turn.
+    linked: BTreeSet<usize>,
 }
 
 impl Membership {
@@ -53,6 +56,7 @@ impl Membership {
             links: config.links.clone(),
             capacity,
             incarnation,
+            linked: BTreeSet::new(),
         }
     }
 
@@ -165,13 +169,23 @@ impl Control {
     }
 
     /// Tells each member roughly how many share the way here, since it cannot know the others.
-    pub(in super::super) fn tell_crowd(&mut self, now: Duration) {
+    pub(in super::super) fn tell_crowd(&mut self, now: Duration, turns: &Turns) {
         if self.membership.patterns.is_empty() {
             return;
         }
-        let crowd = self.peers.iter().filter(|peer| peer.is_linked()).count().next_power_of_two();
-        for peer in self.peers.iter_mut().filter(|peer| peer.only_copies && peer.is_linked()) {
-            if peer.said.told_crowd != crowd && peer.session.is_drained() {
+        let linked = &mut self.membership.linked;
+        let former = linked.len().next_power_of_two();
+        for at in turns.peers() {
+            _ = if self.peers[at].is_linked() { linked.insert(at) } else { linked.remove(&at) };
+        }
+        let crowd = linked.len().next_power_of_two();
+        if crowd != former {
+            turns.wake_all();
+        }
+        for at in turns.peers() {
+            let peer = &mut self.peers[at];
+            let listens = peer.only_copies && peer.is_linked() && peer.session.is_drained();
+            if listens && peer.said.told_crowd != crowd {
                 peer.said.told_crowd = crowd;
                 peer.session.tell(now, &Notice::Crowd(crowd));
             }

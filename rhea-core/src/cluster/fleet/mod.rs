@@ -8,12 +8,14 @@ mod broadcast;
 mod gather;
 mod links;
 mod membership;
+mod times;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::task::Waker;
 use std::time::Duration;
 
 pub(super) use membership::Membership;
+use times::Times;
 
 use crate::config::{Delivery, Limits};
 use crate::executor::{Demand, End, Message, Pipe};
@@ -53,6 +55,12 @@ pub(super) struct Hub {
     is_stalled: bool,
     /// The member whose turn it is.
     turn: Member,
+    /// The members of a `gather` whose pipes may hold a message.
+    ready: BTreeSet<Member>,
+    /// Those whose part in `times` and `stalled` may be out of date.
+    changed: BTreeSet<Member>,
+    times: Times,
+    stalled: BTreeSet<Member>,
 }
 
 struct Spoke {
@@ -101,6 +109,10 @@ impl Hub {
             sent: Progress::START,
             is_stalled: false,
             turn: None,
+            ready: BTreeSet::new(),
+            changed: BTreeSet::new(),
+            times: Times::default(),
+            stalled: BTreeSet::new(),
         }
     }
 
@@ -146,6 +158,7 @@ impl Hub {
             spoke.send(Message::End(end));
         }
         self.spokes.insert(member, spoke);
+        self.look_at(member);
     }
 
     /// The end of a new link with `peer`.
@@ -155,10 +168,17 @@ impl Hub {
         LinkEnd { peer: machine.to_owned(), pipe, ..self.end.clone() }
     }
 
+    /// The link with `peer` has had a turn.
     fn note(&mut self, peer: usize, presence: Presence) {
         if let Some(spoke) = self.spokes.get_mut(&Some(peer)) {
             spoke.presence = presence;
+            self.look_at(Some(peer));
         }
+    }
+
+    fn look_at(&mut self, member: Member) {
+        self.ready.insert(member);
+        self.changed.insert(member);
     }
 
     fn advance(&mut self, now: Duration, is_stopping: bool, waker: &Waker) {

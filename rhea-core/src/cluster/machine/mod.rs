@@ -16,10 +16,12 @@ use super::looking::Looking;
 use super::notice::{Notice, Outline};
 use super::peer::{Peer, Refusals};
 use super::planning::{Planning, junctions};
+use super::rota::{Rota, Turns};
 use super::work::Work;
 use crate::Moment;
 use crate::fleet::Roles;
 use crate::graph::Fingerprint;
+use crate::link::earliest;
 use crate::link::wire::{FrameError, MIN_FRAME_LIMIT, Packet};
 use crate::replica::{Gossip, is_gossip};
 use crate::share::Fragment;
@@ -36,6 +38,7 @@ const REPORT_EVERY: Duration = Duration::from_millis(900);
 pub struct Machine {
     job: Job,
     control: Control,
+    rota: Rota,
     /// `None` if the plan is to be handed over.
     planning: Option<Planning>,
     /// If it has a store.
@@ -82,6 +85,7 @@ impl Machine {
             saved_plan: None,
             job,
             control,
+            rota: Rota::default(),
             work: None,
             fragments: Vec::new(),
             frame_limit,
@@ -115,6 +119,7 @@ impl Machine {
             Ok(peer) => peer,
             Err(cause) => return self.strangers.note(now, from, &cause),
         };
+        self.rota.call(peer);
         if !self.has_exited
             && let Err(cause) = self.accept(now, peer, frame)
         {
@@ -125,6 +130,7 @@ impl Machine {
     /// A path of the transport came up, so whatever was backing off is tried again at once.
     pub fn handle_connected(&mut self) {
         let now = self.now();
+        self.rota.call_all();
         for (at, peer) in self.control.peers.iter_mut().enumerate() {
             peer.session.handle_reconnect(now);
             self.work.iter_mut().for_each(|work| work.handle_reconnect(now, at));
@@ -145,16 +151,24 @@ impl Machine {
             None => {}
         }
         self.plan(now, waker);
-        self.advance_work(now, waker);
         let shares = || self.work.iter().flat_map(Work::handles);
         let share_of = |node: &str| shares().find(|share| share.has_node(node)).cloned();
         for (to, look) in self.looking.advance(share_of, self.job.offload.as_ref(), waker) {
             if let Some(peer) = self.control.find(&to) {
                 self.control.peers[peer].session.tell(now, &Notice::Look(look));
+                self.rota.call(peer);
             }
         }
-        self.control.advance(now);
-        for peer in &mut self.control.peers {
+        let (was_steady, mut turns) = (self.is_steady(), self.turns(now, waker));
+        self.advance_work(now, &turns, waker);
+        if was_steady && !self.is_steady() {
+            turns = self.turns(now, waker);
+            // The links that this advance passed over have yet to learn of it.
+            waker.wake_by_ref();
+        }
+        self.control.advance(now, &turns);
+        for at in turns.peers() {
+            let peer = &mut self.control.peers[at];
             while let Some((lane, packet)) = peer.session.poll_transmit(now) {
                 send(&peer.name, lane, packet.encode());
             }
@@ -163,7 +177,12 @@ impl Machine {
             send(&peer.name, lane, peer.session.address(body).encode());
         };
         if let Some(work) = &mut self.work {
-            work.transmit(now, &mut self.control.peers, &mut send);
+            work.transmit(now, (&mut self.control.peers, &turns), &mut send);
+        }
+        for at in turns.peers() {
+            let peer = &self.control.peers[at];
+            let links = self.work.as_ref().and_then(|work| work.poll_links(&self.job, (at, peer)));
+            self.rota.set_deadline(at, earliest(peer.poll_timeout(), links));
         }
         if self.exit_time().is_some_and(|at| at <= now) {
             self.exit(&mut send);
@@ -181,12 +200,12 @@ impl Machine {
     pub fn poll_timeout(&self) -> Option<Moment> {
         let Self { job, control, .. } = self;
         let deadlines = [
-            control.poll_timeout(),
+            self.rota.poll_timeout(),
             self.gossip.poll_timeout().map(|at| at.since(Moment::START)),
             (self.planning.as_ref().filter(|_| self.needs_plan()))
                 .filter(|_| !self.saved_plan.as_ref().is_some_and(SavedPlan::is_pending))
                 .and_then(|it| it.poll_timeout(job, control)),
-            self.work.as_ref().and_then(|work| work.poll_timeout(job, &control.peers)),
+            self.work.as_ref().and_then(|work| work.poll_timeout(&control.peers)),
             self.stop.and_then(|stop| stop.next_step(self.advanced)),
             self.exit_time().filter(|at| *at != Duration::MAX),
         ];
@@ -196,6 +215,22 @@ impl Machine {
 
     fn now(&self) -> Duration {
         self.job.clock.now().since(Moment::START)
+    }
+
+    /// Whether nothing is under way that could concern a member without calling it.
+    fn is_steady(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| work.custody.is_none())
+            && self.stop.is_none()
+            && self.finished.is_none()
+    }
+
+    fn turns(&mut self, now: Duration, waker: &Waker) -> Turns {
+        // A report reads every link anyway, and this notices the members that are given up.
+        if !self.is_steady() || now >= self.next_report {
+            self.rota.call_all();
+        }
+        let peers = &self.control.peers;
+        self.rota.turns(now, (peers.len(), |at: usize| peers[at].only_copies), waker)
     }
 
     fn accept(&mut self, now: Duration, from: usize, frame: Frame) -> Result<(), FrameError> {
@@ -224,7 +259,10 @@ impl Machine {
             (Event::Joined(at), Some(work)) => {
                 work.attach((at, &self.control.peers[at]), &self.control.name, &self.job);
             }
-            (Event::Forgotten(peer), Some(work)) => work.detach(now, peer),
+            (Event::Forgotten(peer), Some(work)) => {
+                work.detach(now, peer);
+                self.rota.call(peer);
+            }
             (Event::Restarted(_) | Event::Returned(_), None) => {}
             (Event::Joined(_) | Event::Forgotten(_), None) => {}
             (Event::Look(from, look), _) => {
@@ -242,14 +280,14 @@ impl Machine {
         self.work.as_ref()?.custody.as_ref()
     }
 
-    fn advance_work(&mut self, now: Duration, waker: &Waker) {
+    fn advance_work(&mut self, now: Duration, turns: &Turns, waker: &Waker) {
         let mut is_finished = self.stop.is_some();
         if let Some(handle) = self.work.as_ref().map(|work| work.handle.clone()) {
             handle.watch(waker);
-            is_finished = self.advance_links(now, waker);
+            is_finished = self.advance_links(now, turns, waker);
             // Read last: a fragment records its error before it counts as done.
-            let error = self.work.as_ref().and_then(Work::copy_failure).or_else(|| handle.error());
-            let error = error.or_else(|| self.custody()?.error());
+            let error = self.work.as_ref().and_then(|work| work.copy_failure(turns));
+            let error = error.or_else(|| handle.error()).or_else(|| self.custody()?.error());
             if let Some(error) = error.filter(|_| self.failure.is_none()) {
                 self.fail(error);
                 waker.wake_by_ref();
@@ -271,13 +309,18 @@ impl Machine {
     }
 
     /// Returns whether all the work is done.
-    fn advance_links(&mut self, now: Duration, waker: &Waker) -> bool {
+    fn advance_links(&mut self, now: Duration, turns: &Turns, waker: &Waker) -> bool {
         let Some(work) = &mut self.work else { return false };
         if self.stop.is_some_and(|stop| now >= stop.abort) && !work.handle.is_done() {
             work.abort(now);
         }
-        let mut is_stopped =
-            work.advance(now, &self.job, &mut self.control.peers, self.stop.as_ref(), waker);
+        let mut is_stopped = work.advance(
+            now,
+            &self.job,
+            &mut self.control.peers,
+            self.stop.as_ref(),
+            (turns, waker),
+        );
         if let Some(custody) = &mut work.custody {
             is_stopped |=
                 custody.advance(now, &self.job, &mut self.control, self.stop.as_ref(), waker);

@@ -75,6 +75,7 @@ impl Machine {
             Ok((work, fragments)) => {
                 self.control.run(self.now(), (epoch, plan), &work.linked(), is_own);
                 (self.work, self.fragments) = (Some(work), fragments);
+                self.rota.call_all();
             }
             Err(error) => self.withdraw(error),
         }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::{Batch, ItemType};
 use crate::executor::{End, Message};
 use crate::strategy::Serializer;
-use crate::{Error, Progress, Result, Timestamp};
+use crate::{Error, Progress, Result, Timestamp, spare};
 
 /// A serializer ready for use. The binary ones are compiled for each item type, for speed.
 #[derive(Clone)]
@@ -75,14 +75,14 @@ impl Codec {
             Message::Stalled(stalled) => Header::Stalled(*stalled),
             Message::End(end) => Header::End(end.clone()),
         };
-        let mut out = postcard::to_stdvec(&header).map_err(Error::new)?;
-        if let Message::Items(batch) = message {
-            out.reserve(batch.bytes() + 64);
-            batch.encode_items(self, &mut out).map_err(|error| {
-                Error::new(format!("cannot encode {:?} for a link: {error}", batch.item_type()))
-            })?;
-        }
-        Ok(out.into())
+        let header = postcard::to_stdvec(&header).map_err(Error::new)?;
+        let Message::Items(batch) = message else { return Ok(header.into()) };
+        let mut out = spare::buffer(header.len() + batch.bytes() + 64);
+        out.extend(header);
+        batch.encode_items(self, &mut out).map_err(|error| {
+            Error::new(format!("cannot encode {:?} for a link: {error}", batch.item_type()))
+        })?;
+        Ok(spare::share(out))
     }
 
     /// The message that [`encode_message`](Self::encode_message) made these bytes from.

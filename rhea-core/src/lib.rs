@@ -28,6 +28,7 @@ pub mod pool;
 pub mod replica;
 pub mod schema;
 pub mod share;
+mod spare;
 pub mod state;
 pub mod status;
 pub mod strategy;

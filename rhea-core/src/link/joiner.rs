@@ -6,6 +6,7 @@ use bytes::{Buf, Bytes};
 
 use super::queue::{Dated, Parcel};
 use super::wire::{FrameError, RECORD_HEADER, Record};
+use crate::spare;
 use crate::strategy::Frame;
 
 #[derive(Debug, Default)]
@@ -50,7 +51,9 @@ impl Joiner {
             let count = piece.len().min(length - self.partial.len());
             let whole = (count == length).then(|| piece.slice(..count));
             if whole.is_none() {
-                self.partial.reserve_exact(length - self.partial.len());
+                if self.partial.is_empty() {
+                    self.partial = spare::buffer(length);
+                }
                 self.partial.extend_from_slice(&piece[..count]);
             }
             piece.advance(count);
@@ -61,6 +64,6 @@ impl Joiner {
                 return whole;
             }
         }
-        Some(std::mem::take(&mut self.partial).into())
+        Some(spare::share(std::mem::take(&mut self.partial)))
     }
 }

@@ -1,75 +1,42 @@
-//! A chain of five maps and filters, beside a loop that calls the same functions.
+//! A chain of five maps and filters, beside a loop and other engines that call the same functions.
 
 use std::hint::black_box;
 
 use rhea::prelude::*;
+use rhea_bench_peers::chain::{Filters, add, by_hand, calibrate, to_fahrenheit};
+use rhea_bench_peers::{scramble, with_renoir, with_rxrust, with_timely};
 
-use crate::measure::compare_equal;
-use crate::table::Table;
+use crate::measure::{race, tenfold};
+use crate::table::{Table, Target};
 
-pub const EVENTS: u64 = 50_000_000;
+pub const EVENTS: u64 = 30_000_000;
 
-/// Turns a counter into something as irregular as a sensor's noise.
-fn scramble(n: u64) -> u64 {
-    let n = n.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (n ^ (n >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
-}
-
-fn is_valid(raw: &u64) -> bool {
-    raw >> 61 != 0
-}
-
-fn calibrate(raw: u64) -> f64 {
-    f64::from((raw >> 20) as u16) * 0.01 - 273.15
-}
-
-fn is_warm(celsius: &f64) -> bool {
-    *celsius > 20.0
-}
-
-fn to_fahrenheit(celsius: f64) -> f64 {
-    celsius * 1.8 + 32.0
-}
-
-fn add(checksum: u64, value: f64) -> u64 {
-    checksum.wrapping_add(value.to_bits())
-}
-
-pub fn checksum() -> Stream<u64> {
-    let chain = Stream::from_iter(0..black_box(EVENTS))
+pub fn checksum(events: u64, filters: Filters) -> Stream<u64> {
+    Stream::from_iter(0..events)
         .map(scramble)
-        .filter(is_valid)
+        .filter(move |raw| filters.is_valid(*raw))
         .map(calibrate)
-        .filter(is_warm)
-        .map(to_fahrenheit);
-    chain.fold(0, add)
+        .filter(move |celsius| filters.is_warm(*celsius))
+        .map(to_fahrenheit)
+        .fold(0, add)
 }
 
-fn with_rhea() -> u64 {
-    checksum().to_vec().expect("the chain cannot fail")[0]
-}
-
-fn by_hand() -> u64 {
-    let mut checksum = 0;
-    for n in 0..black_box(EVENTS) {
-        let raw = scramble(n);
-        if is_valid(&raw) {
-            let celsius = calibrate(raw);
-            if is_warm(&celsius) {
-                checksum = add(checksum, to_fahrenheit(celsius));
-            }
-        }
-    }
-    checksum
+fn with_rhea(events: u64, filters: Filters) -> u64 {
+    checksum(events, filters).to_vec().expect("the chain cannot fail")[0]
 }
 
 pub fn run(table: &mut Table) {
-    let cost = compare_equal(EVENTS, with_rhea, by_hand);
-    table.row(
-        "Five maps and filters, CPU an event",
-        format!("{:.1} ns", cost.first),
-        format!("hand loop: {:.1} ns", cost.second),
-        cost.ratio,
-        "at most 1.5",
-    );
+    for (kind, filters) in [("random", Filters::RANDOM), ("predictable", Filters::PREDICTABLE)] {
+        let engines =
+            [with_rhea, by_hand, with_rxrust::chain, with_renoir::chain, with_timely::chain];
+        let jobs = engines.map(|engine| move || engine(black_box(EVENTS), black_box(filters)));
+        let [own, hand, rxrust, renoir, timely] = race(EVENTS, jobs.each_ref().map(|job| job as _));
+        let work = format!("Five maps and {kind} filters");
+        table.costs(&work, &own, ("hand loop", &hand), Target::AtMost(1.25));
+        table.costs(&work, &own, ("rxRust", &rxrust), Target::None);
+        table.costs(&work, &own, ("Renoir", &renoir), Target::None);
+        table.costs(&work, &own, ("timely", &timely), Target::Faster(3.0));
+    }
+    let [long, short] = tenfold(EVENTS, |events| with_rhea(events, Filters::RANDOM));
+    table.costs("The chain over 300 million events", &long, ("30 million", &short), Target::Flat);
 }

@@ -8,6 +8,7 @@ use rhea::executor::{Environment, Step};
 use rhea::prelude::*;
 use rhea::share::Share;
 use rhea::{Planned, config};
+use rhea_bench_peers::chain::Filters;
 use rhea_strategies::SystemClock;
 
 use crate::chain::{EVENTS, checksum};
@@ -30,7 +31,7 @@ fn counted(planned: &Planned, is_watched: bool) -> u64 {
 pub fn run(table: &mut Table) {
     let result = Arc::new(AtomicU64::new(0));
     let stored = result.clone();
-    let sink = checksum().for_each(move |sum| stored.store(sum, Relaxed));
+    let sink = checksum(EVENTS, Filters::RANDOM).for_each(move |sum| stored.store(sum, Relaxed));
     let planned = Flow::new("counters", [sink]).planned().expect("one machine can run it");
     let job = |is_watched: bool| {
         assert_eq!(counted(&planned, is_watched), if is_watched { EVENTS } else { 0 });

@@ -1,9 +1,11 @@
-//! Fetches Flink into the target directory, and runs the peer in `benches/flink` on it.
+//! Fetches Flink into the target directory, and runs the jobs of `benches/flink` on it.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
+
+use crate::measure::{LONG_ROUNDS, cost, nanos_each};
 
 const VERSION: &str = "2.3.0";
 
@@ -13,7 +15,7 @@ pub struct Flink {
     answers: Lines<BufReader<ChildStdout>>,
 }
 
-fn run(command: &mut Command) -> Result<(), String> {
+fn execute(command: &mut Command) -> Result<(), String> {
     match command.stdout(std::io::stderr()).status() {
         Ok(status) if status.success() => Ok(()),
         Ok(status) => Err(format!("{command:?} ended with {status}")),
@@ -27,13 +29,13 @@ fn fetch(place: &Path, jars: &str) -> Result<(), String> {
     eprintln!("fetching Flink {VERSION} (330 MB) into {}", place.display());
     let pip = ["-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"];
     let package = format!("apache-flink-libraries=={VERSION}");
-    run(Command::new("python3").args(pip).arg(package).current_dir(place))?;
-    run(Command::new("jar").args(["xf", &wheel, jars]).current_dir(place))?;
+    execute(Command::new("python3").args(pip).arg(package).current_dir(place))?;
+    execute(Command::new("jar").args(["xf", &wheel, jars]).current_dir(place))?;
     std::fs::remove_file(place.join(wheel)).map_err(|error| error.to_string())
 }
 
 impl Flink {
-    pub fn start() -> Result<Self, String> {
+    fn start() -> Result<Self, String> {
         let benches = Path::new(env!("CARGO_MANIFEST_DIR"));
         let (place, jars) = (benches.join(format!("target/flink-{VERSION}")), "pyflink/lib");
         std::fs::create_dir_all(&place).map_err(|error| error.to_string())?;
@@ -50,9 +52,11 @@ impl Flink {
             "-d",
             ".",
         ]);
-        run(javac.arg(benches.join("flink/PatternPeer.java")).current_dir(&place))?;
+        let sources = ["Peer", "PatternPeer", "WindowPeer"];
+        javac.args(sources.map(|class| benches.join(format!("flink/{class}.java"))));
+        execute(javac.current_dir(&place))?;
         let mut jvm = Command::new("java")
-            .args(["-Xmx512m", "-cp", &class_path, "PatternPeer"])
+            .args(["-Xmx512m", "-cp", &class_path, "Peer"])
             .current_dir(&place)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -62,17 +66,38 @@ impl Flink {
         Ok(Self { jvm, answers })
     }
 
-    /// Runs a job over `events` events. Returns its CPU time, and the count and checksum of its
-    /// matches.
-    pub fn job(&mut self, events: u64) -> (Duration, (u64, u64)) {
+    /// The CPU time and the checksum of the job `name` over `events` events.
+    fn job(&mut self, name: &str, events: u64) -> (Duration, u64) {
         let input = self.jvm.stdin.as_mut().expect("it is piped");
-        writeln!(input, "{events}").expect("Flink is running");
+        writeln!(input, "{name} {events}").expect("Flink is running");
         let answer = self.answers.next().and_then(Result::ok).expect("Flink answers each job");
         let numbers: Result<Vec<u64>, _> = answer.split(' ').map(str::parse).collect();
-        let Ok(&[cpu, count, checksum]) = numbers.as_deref() else {
-            panic!("Flink answered {answer:?}")
-        };
-        (Duration::from_nanos(cpu), (count, checksum))
+        let Ok(&[cpu, checksum]) = numbers.as_deref() else { panic!("Flink answered {answer:?}") };
+        (Duration::from_nanos(cpu), checksum)
+    }
+
+    /// The CPU nanoseconds an event of `own` and of the job `name`, in each round. The jobs are
+    /// short, so what one costs Flink whatever its length is measured and taken off.
+    pub fn race(&mut self, name: &str, events: u64, own: impl Fn() -> u64) -> [Vec<f64>; 2] {
+        // Lets the JVM compile what is hot.
+        for _ in 0..2 {
+            self.job(name, events);
+        }
+        let rounds = (0..LONG_ROUNDS).map(|_| {
+            let ((overhead, _), (cpu, expected)) = (self.job(name, 1), self.job(name, events));
+            let (cost, checksum) = cost(events, &own);
+            assert_eq!(checksum, expected, "Rhea and Flink did not do the same work");
+            (cost, nanos_each(cpu.saturating_sub(overhead), events))
+        });
+        <(Vec<_>, Vec<_>)>::into(rounds.unzip())
+    }
+}
+
+/// Runs `benchmark` beside a JVM of its own, so that no other job has shaped what that compiled.
+pub fn with(benchmark: impl FnOnce(&mut Flink)) {
+    match Flink::start() {
+        Ok(mut flink) => benchmark(&mut flink),
+        Err(cause) => eprintln!("skipped: Flink needs pip and a JDK of version 17: {cause}"),
     }
 }
 

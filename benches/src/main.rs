@@ -9,6 +9,8 @@ mod footprint;
 mod frames;
 mod gossip;
 mod measure;
+mod nexmark;
+mod nodes;
 mod passes;
 mod patterns;
 mod placement;
@@ -40,8 +42,11 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("placement", placement::run),
     ("vivaldi", vivaldi::run),
     ("windows", windows::run),
+    ("windows-flink", windows::beside_flink),
+    ("nexmark", nexmark::run),
+    ("nodes", nodes::run),
     ("patterns", patterns::flat),
-    ("flink", patterns::beside_flink),
+    ("patterns-flink", patterns::beside_flink),
     ("zenoh", transport::zenoh),
     ("quic", transport::quic),
     ("mqtt", transport::mqtt),

@@ -2,7 +2,21 @@
 
 use std::fmt::Display;
 
+use crate::measure::Comparison;
+
 pub struct Table(());
+
+/// What is hoped of Rhea's cost beside another.
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// At most so many times the other's.
+    AtMost(f64),
+    /// At least so many times as fast.
+    Faster(f64),
+    /// About the other's, which is Rhea's own on a smaller job.
+    Flat,
+    None,
+}
 
 impl Table {
     pub fn new() -> Self {
@@ -20,5 +34,27 @@ impl Table {
         target: impl Display,
     ) {
         println!("| {work} | {rhea} | {beside} | {ratio} | {target} |");
+    }
+
+    /// A row for CPU nanoseconds an event, from those of each round.
+    pub fn costs(
+        &mut self,
+        work: &str,
+        own: &[f64],
+        (peer, other): (&str, &[f64]),
+        target: Target,
+    ) {
+        let Comparison { first, second, ratio } = Comparison::of(own, other);
+        let (ratio, target) = match target {
+            Target::AtMost(times) => (ratio.to_string(), format!("at most {times}")),
+            Target::Faster(times) => (
+                format!("{} times as fast", Comparison::of(other, own).ratio),
+                format!("at least {times}"),
+            ),
+            Target::Flat => (ratio.to_string(), "about 1".into()),
+            Target::None => (ratio.to_string(), String::new()),
+        };
+        let (own, other) = (format!("{first:.1} ns"), format!("{peer}: {second:.1} ns"));
+        self.row(format!("{work}, CPU an event"), own, other, ratio, target);
     }
 }

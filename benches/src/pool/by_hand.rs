@@ -11,7 +11,7 @@ use timely::dataflow::operators::{Operator, Probe};
 use timely::dataflow::{InputHandleVec, ProbeHandle};
 
 use super::mark;
-use crate::windows::{SLIDE, readings};
+use crate::windows::{SLIDE, TUMBLING};
 
 /// A sensor and a value. Timely's time is the end of its window.
 type Sample = (u32, f64);
@@ -57,8 +57,8 @@ pub fn window_marks(workers: usize) -> u64 {
         });
         if worker.index() == 0 {
             let (size, mut latest) = (SLIDE.as_nanos() as i64, i64::MIN);
-            for (count, reading) in readings().enumerate() {
-                let at = reading.at.as_nanos();
+            for (count, reading) in TUMBLING.readings().enumerate() {
+                let at = reading.at;
                 if at < latest {
                     continue;
                 }

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use rhea::prelude::*;
 use rhea::simulation::Recorder;
 use rhea::{Terminal, config};
+use rhea_bench_peers::windows::Reading;
 
 use crate::measure::{Spread, cpu_time};
 use crate::table::Table;
-use crate::windows::{EVENTS, Reading, SLIDE, readings};
+use crate::windows::{SLIDE, TUMBLING};
 
 const ROUNDS: usize = 7;
 const HEAVY_EVENTS: u64 = 200_000;
@@ -45,7 +46,7 @@ fn mark(end: i64, sensor: u32, sum: f64) -> u64 {
 /// A mark for each tumbling sum of `readings`.
 fn window_marks(readings: &Stream<Reading>) -> Stream<u64> {
     readings
-        .event_time(|reading| reading.at, Duration::ZERO)
+        .event_time(|reading| Timestamp::from_nanos(reading.at), Duration::ZERO)
         .key_by(|reading| reading.sensor)
         .partitioned("compute")
         .window(Window::tumbling(SLIDE))
@@ -82,9 +83,9 @@ pub fn speed(table: &mut Table) {
     let words = ["A heavy `scan` over 1,000 keys, 2 workers", "1 worker", "at least 1.7"];
     race(table, words, HEAVY_EVENTS, [&|| heavy(2), &|| heavy(1)]);
 
-    let ours = || checksum(&window_marks(&Stream::from_iter(readings())), 2);
+    let ours = || checksum(&window_marks(&Stream::from_iter(TUMBLING.readings())), 2);
     let words = ["Tumbling sum over 1,000 keys, 2 workers", "timely by hand", "at least 0.8"];
-    race(table, words, EVENTS, [&ours, &|| by_hand::window_marks(2)]);
+    race(table, words, TUMBLING.events, [&ours, &|| by_hand::window_marks(2)]);
 }
 
 fn resident_mib() -> f64 {

@@ -22,6 +22,7 @@ mod table;
 mod transport;
 mod vivaldi;
 mod windows;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -50,12 +51,14 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("zenoh", transport::zenoh),
     ("quic", transport::quic),
     ("mqtt", transport::mqtt),
+    ("dds", transport::beside_dds),
     ("durable", durable::run),
     ("relay", relay::run),
     ("frames", frames::run),
     ("pool", pool::speed),
     ("pool-memory", pool::footprint),
     ("sizing", pool::sizing::run),
+    ("fleet", pool::fleet::run),
     ("gossip", gossip::run),
 ];
 
@@ -68,10 +71,24 @@ struct Cli {
     /// Peak memory belongs to a process, so each of its measurements starts one.
     #[arg(long, hide = true)]
     peak_memory_of: Option<std::path::PathBuf>,
+    /// Makes this process one end of a hop.
+    #[arg(long, hide = true)]
+    hop_end: Option<String>,
+    /// Makes this process the server of a fleet.
+    #[arg(long, hide = true)]
+    fleet_server: Option<String>,
 }
 
 fn main() -> ExitCode {
-    let Cli { only, peak_memory_of } = Cli::parse();
+    let Cli { only, peak_memory_of, hop_end, fleet_server } = Cli::parse();
+    if let Some(part) = hop_end {
+        transport::play(&part);
+        return ExitCode::SUCCESS;
+    }
+    if let Some(fleet) = fleet_server {
+        pool::fleet::serve(&fleet);
+        return ExitCode::SUCCESS;
+    }
     if let Some(file) = peak_memory_of {
         footprint::print_peak_memory(&file);
         return ExitCode::SUCCESS;

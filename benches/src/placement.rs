@@ -1,6 +1,6 @@
 //! The placement heuristic beside the exact search, and the time to plan a large flow.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fastrand::Rng;
 use rhea::config::{Config, Machine, Rtt};
@@ -8,11 +8,11 @@ use rhea::prelude::*;
 use rhea::simulation::Recorder;
 use rhea_optimizers::solver::Problem;
 
-use crate::measure::Spread;
+use crate::measure::{Spread, cpu_time};
 use crate::table::Table;
 
 const PROBLEMS: u64 = 300;
-const MACHINES: usize = 100;
+const ROUNDS: usize = 3;
 
 fn gap(table: &mut Table, units: usize, machines: usize) {
     let (mut ratios, mut overloaded) = (Vec::new(), 0);
@@ -32,16 +32,16 @@ fn gap(table: &mut Table, units: usize, machines: usize) {
     );
 }
 
-/// 1,000 nodes: a source on each machine with seven nodes behind it, merged in pairs, and sinks.
-fn large_flow() -> Flow {
+/// Sources on the machines in turn, with eight nodes behind each, merged in pairs, and sinks.
+fn large_flow(nodes: usize, machines: usize) -> Flow {
     let mut random = Rng::with_seed(1);
     let mut config = Config::default();
-    let names: Vec<_> = (0..MACHINES).map(|n| format!("m{n:02}")).collect();
+    let names: Vec<_> = (0..machines).map(|n| format!("m{n:02}")).collect();
     let mut machine = Machine::default();
     machine.cpu = Some(1.0);
     config.machines = names.iter().map(|name| (name.clone(), machine.clone())).collect();
     config.coordinator.clone_from(&names[0]);
-    for (a, b) in (0..MACHINES).flat_map(|a| (0..a).map(move |b| (a, b))) {
+    for (a, b) in (0..machines).flat_map(|a| (0..a).map(move |b| (a, b))) {
         config.rtt.push(Rtt::new(&names[a], &names[b], millis(random.u64(1..200))));
     }
     let mut branch = |name: &String| {
@@ -51,31 +51,46 @@ fn large_flow() -> Flow {
             next.hint_size(random.usize(8..1000)).hint_cost(Duration::from_micros(random.u64(..50)))
         })
     };
+    let homes = Vec::from_iter(names.iter().cycle().take(nodes / 10));
     let sinks =
-        names.chunks(2).map(|pair| branch(&pair[0]).merge(branch(&pair[1])).sink(Recorder::new()));
+        homes.chunks(2).map(|pair| branch(pair[0]).merge(branch(pair[1])).sink(Recorder::new()));
     Flow::new("large", sinks).config(config)
 }
 
-fn seconds(job: impl Fn()) -> Spread {
-    Spread::of((0..5).map(|_| {
-        let start = Instant::now();
+/// Times what `prepare` makes of 1,000 nodes on 100 machines, beside ten times the nodes and a tenth
+/// of the machines.
+fn growth<Job: Fn()>(table: &mut Table, work: &str, prepare: impl Fn(usize, usize) -> Job) {
+    let jobs = [(1000, 10), (1000, 100), (10_000, 100)].map(|(n, machines)| prepare(n, machines));
+    let seconds = |job: &Job| {
+        let before = cpu_time();
         job();
-        start.elapsed().as_secs_f64()
-    }))
+        (cpu_time() - before).as_secs_f64()
+    };
+    let rounds = Vec::from_iter((0..ROUNDS).map(|_| jobs.each_ref().map(seconds)));
+    let median = |at: usize| Spread::of(rounds.iter().map(|round| round[at])).median();
+    for (at, size, smaller, target) in [
+        (1, "1,000 nodes on 100 machines", "10 machines", "under 1 s"),
+        (2, "10,000 nodes on 100 machines", "1,000 nodes", "about 10"),
+    ] {
+        table.row(
+            format!("{work} {size}"),
+            format!("{:.2} s", median(at)),
+            format!("{smaller}: {:.2} s", median(at - 1)),
+            Spread::of(rounds.iter().map(|round| round[at] / round[at - 1])),
+            target,
+        );
+    }
 }
 
 pub fn run(table: &mut Table) {
     gap(table, 10, 4);
     gap(table, 18, 6);
-    let (problem, flow) = (Problem::random(0, 1000, MACHINES), large_flow());
-    let placing = seconds(|| drop(problem.solve()));
-    table.row("Placing 1,000 nodes on 100 machines", format!("{placing} s"), "", "", "under 1 s");
-    let planning = seconds(|| drop(flow.planned().expect("the flow can be placed")));
-    table.row(
-        "Planning a flow of that size, with every pass",
-        format!("{planning} s"),
-        "",
-        "",
-        "under 1 s",
-    );
+    growth(table, "Placing", |nodes, machines| {
+        let problem = Problem::random(0, nodes, machines);
+        move || drop(problem.solve())
+    });
+    growth(table, "Planning, with every pass,", |nodes, machines| {
+        let flow = large_flow(nodes, machines);
+        move || drop(flow.planned().expect("the flow can be placed"))
+    });
 }

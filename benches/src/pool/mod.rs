@@ -1,6 +1,8 @@
 //! The `timely` evaluation: its speed-up, its cost beside timely itself, and its memory.
 
 mod by_hand;
+pub mod fleet;
+mod machines;
 pub mod sizing;
 
 use std::hint::black_box;

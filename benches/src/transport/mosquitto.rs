@@ -17,9 +17,10 @@ pub struct Mosquitto {
 impl Mosquitto {
     pub fn start() -> io::Result<Self> {
         let (port, mut settings) = (super::free_port(), NamedTempFile::new()?);
+        // Its queues have no limit, since a bare client has no flow control and would lose items.
         writeln!(
             settings,
-            "listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true"
+            "listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0"
         )?;
         let spawn = |program| {
             Command::new(program).arg("-c").arg(settings.path()).stderr(Stdio::null()).spawn()

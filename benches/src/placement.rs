@@ -8,11 +8,10 @@ use rhea::prelude::*;
 use rhea::simulation::Recorder;
 use rhea_optimizers::solver::Problem;
 
-use crate::measure::{Spread, cpu_time};
+use crate::measure::{Comparison, LONG_ROUNDS, Spread, cost, in_turns};
 use crate::table::Table;
 
 const PROBLEMS: u64 = 300;
-const ROUNDS: usize = 3;
 
 fn gap(table: &mut Table, units: usize, machines: usize) {
     let (mut ratios, mut overloaded) = (Vec::new(), 0);
@@ -61,24 +60,15 @@ fn large_flow(nodes: usize, machines: usize) -> Flow {
 /// of the machines.
 fn growth<Job: Fn()>(table: &mut Table, work: &str, prepare: impl Fn(usize, usize) -> Job) {
     let jobs = [(1000, 10), (1000, 100), (10_000, 100)].map(|(n, machines)| prepare(n, machines));
-    let seconds = |job: &Job| {
-        let before = cpu_time();
-        job();
-        (cpu_time() - before).as_secs_f64()
-    };
-    let rounds = Vec::from_iter((0..ROUNDS).map(|_| jobs.each_ref().map(seconds)));
-    let median = |at: usize| Spread::of(rounds.iter().map(|round| round[at])).median();
+    let timed = jobs.each_ref().map(|job| move || cost(1, job).0 / 1e9);
+    let seconds = in_turns(LONG_ROUNDS, timed.each_ref().map(|job| job as _));
     for (at, size, smaller, target) in [
         (1, "1,000 nodes on 100 machines", "10 machines", "under 1 s"),
         (2, "10,000 nodes on 100 machines", "1,000 nodes", "about 10"),
     ] {
-        table.row(
-            format!("{work} {size}"),
-            format!("{:.2} s", median(at)),
-            format!("{smaller}: {:.2} s", median(at - 1)),
-            Spread::of(rounds.iter().map(|round| round[at] / round[at - 1])),
-            target,
-        );
+        let Comparison { first, second, ratio } = Comparison::of(&seconds[at], &seconds[at - 1]);
+        let (larger, smaller) = (format!("{first:.2} s"), format!("{smaller}: {second:.2} s"));
+        table.row(format!("{work} {size}"), larger, smaller, ratio, target);
     }
 }
 

@@ -37,24 +37,37 @@ fn check_node(graph: &FlowGraph, reach: &Reach, id: NodeId) -> Result<()> {
     }
     const HELP: &str = "keep it out of the durable part: behind a `.delivery(Delivery::Reliable)`, \
                         or ahead of a `.buffer(..)` or `.drop_when_busy()`";
-    let fields = layout_of(node).map_err(|error| error.help(HELP))?;
+    layout_of(node).map_err(|error| error.help(HELP))?;
     if graph.inputs(id).into_iter().any(|edge| graph.item_type(edge).name().contains("::Local<")) {
         return Err(Error::new(
             "the items that wait for it cannot be saved, because they are `Local`",
         )
         .help(HELP));
     }
+    if lacks_name(graph, id) {
+        // All at once, since each refusal costs its reader a build.
+        let others = reach.nodes.iter().filter(|&&it| it != id && lacks_name(graph, it));
+        let others =
+            others.map(|&it| format!("; so must `{}` ({})", graph[it].name, graph[it].site));
+        return Err(Error::new(
+            "it has durable state, which is saved under its name, and it has none",
+        )
+        .help(format!(
+            "it must have a `.name(\"...\")` that stays when the program changes{}",
+            String::from_iter(others)
+        )));
+    }
+    Ok(())
+}
+
+fn lacks_name(graph: &FlowGraph, id: NodeId) -> bool {
+    let node = &graph[id];
     // The only source, sink or `event_time` of its kind is told by that alone.
     let is_plumbing = node.traits.effect || node.traits.sets_time;
     let has_namesake =
         graph.ids().any(|it| it != id && !graph[it].named && graph[it].op == node.op);
-    if !fields.is_empty() && !node.named && (has_namesake || !is_plumbing) {
-        return Err(Error::new(
-            "it has durable state, which is saved under its name, and it has none",
-        )
-        .help("add `.name(\"...\")`, and keep that name when the program changes"));
-    }
-    Ok(())
+    let has_state = || layout_of(node).is_ok_and(|fields| !fields.is_empty());
+    !node.named && (has_namesake || !is_plumbing) && has_state()
 }
 
 /// Fails unless every machine that `plan` has store something has a `state_dir`. `graph` is the

@@ -49,6 +49,8 @@ fn state_without_a_name() {
         pair(""),
         &["`scan`", "refusals.rs", ".name("],
     );
+    let two = numbers().take(3).scan(0, |sum, n| sum + n);
+    assert_refused(&two, pair(""), &["node `take`", "so must `scan`"]);
 }
 
 #[test]

@@ -5,12 +5,11 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rustix::process::kill_process;
 use tempfile::TempDir;
 
 use crate::network::{Network, Side};
 use crate::parts::installed;
-use crate::process::{Process, Signal};
+use crate::process::Process;
 
 /// The user and group of `robot`, who exists only on these computers.
 const ROBOT: u32 = 64_242;
@@ -123,10 +122,7 @@ impl<'a> Computer<'a> {
     /// Cuts its power: every process in its namespace is killed.
     pub fn switch_off(&mut self) {
         self.server = None;
-        // A supervisor may start another meanwhile.
-        while let pids @ [_, ..] = &self.network.processes(self.side)[..] {
-            pids.iter().for_each(|pid| _ = kill_process(*pid, Signal::KILL));
-        }
+        self.network.kill_all(self.side);
     }
 }
 

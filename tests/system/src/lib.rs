@@ -4,6 +4,7 @@ pub mod broker;
 pub mod browser;
 pub mod carrier;
 pub mod computer;
+pub mod influx;
 pub mod moving;
 pub mod network;
 pub mod parts;

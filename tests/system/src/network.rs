@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::parts::{installed, skip};
 
@@ -65,6 +65,14 @@ impl Network {
     pub fn processes(&self, side: Side) -> Vec<Pid> {
         let pids = run(Command::new(&self.ip).args(["netns", "pids", &self.names[side as usize]]));
         pids.lines().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+    }
+
+    /// Kills them all.
+    pub fn kill_all(&self, side: Side) {
+        // A supervisor may start another meanwhile.
+        while let pids @ [_, ..] = &self.processes(side)[..] {
+            pids.iter().for_each(|pid| _ = kill_process(*pid, Signal::KILL));
+        }
     }
 
     /// From now on drops this share of the packets in each direction, in silence: 100 is a

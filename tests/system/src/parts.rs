@@ -1,6 +1,6 @@
 //! Finding the programs that tests run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Says why a test is skipped, or fails it where `RHEA_REQUIRE_PARTS` is set.
 pub fn skip<T>(why: &str) -> Option<T> {
@@ -21,4 +21,9 @@ pub fn installed(program: &str) -> Option<PathBuf> {
 pub fn helper(name: &str) -> PathBuf {
     let path = std::env::var_os(format!("CARGO_BIN_EXE_{name}"));
     path.expect("`cargo test` names the package's binaries").into()
+}
+
+/// The root of the workspace.
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this is tests/system")
 }

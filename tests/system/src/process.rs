@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 pub use rustix::process::Signal;
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, kill_process, kill_process_group};
 
 /// How long anything may take on a heavily loaded machine.
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -55,6 +55,11 @@ impl Process {
     /// Sends it a signal.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).expect("the child is not reaped yet");
+    }
+
+    /// Sends SIGINT to the process group that it leads, as Ctrl-C does.
+    pub fn interrupt_group(&self) {
+        kill_process_group(Pid::from_child(&self.child), Signal::INT).expect("it leads a group");
     }
 
     /// The whole lines on its stdout so far.

@@ -1,6 +1,8 @@
 //! Most of the examples in one program, to be linked once. Its first word, `argv[0]`, picks one.
 #![allow(clippy::duplicate_mod, reason = "two of the examples share a module")]
 
+#[path = "manual/cargo.rs"]
+mod cargo;
 #[path = "commanded/flows.rs"]
 mod commanded;
 #[path = "../../../../examples/control_panel/main.rs"]
@@ -29,7 +31,11 @@ fn main() -> ExitCode {
     if let Ok(flow) = std::env::var("TEST_FLOW") {
         return commanded::main(&flow);
     }
-    match std::env::args().next().as_deref() {
+    let path = std::env::args().next().unwrap_or_default();
+    match path.rsplit('/').next() {
+        Some("cargo") => cargo::main(),
+        Some("template") => commanded::main("template"),
+        Some("motors") => motors(),
         Some("control_panel") => control_panel::main(),
         Some("fleet_average") => fleet_average::main(),
         Some("frames") => frames::main(),
@@ -42,6 +48,13 @@ fn main() -> ExitCode {
         Some("faulty_guide") => faulty_guide(),
         other => panic!("there is no application {other:?}"),
     }
+}
+
+/// Prints the name of each robot that joins.
+fn motors() -> ExitCode {
+    let names = rhea::Stream::machine_name().on_each("robot").gather();
+    let printed = names.sink(rhea::files::jsonl("-"));
+    rhea::Flow::new("motors", [printed]).args(rhea::Args::from_command_line()).main()
 }
 
 /// The guide's flow, behind a closure that panics at the beacon `fault`.

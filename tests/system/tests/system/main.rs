@@ -8,6 +8,7 @@ mod dashboard;
 mod durable;
 mod fleet_average;
 mod links;
+mod manual;
 mod mcap;
 mod placement;
 mod ros;

@@ -35,12 +35,7 @@ impl Influx {
     fn new() -> Option<Self> {
         let (mut command, site, address) =
             (Command::new(installed("influxd")?), Site::new(""), free_address());
-        let configuration = format!(
-            "reporting-enabled = false\nreporting-disabled = true\nbind-address = '{}'\n\
-             [meta]\ndir = 'meta'\n[data]\ndir = 'data'\nwal-dir = 'wal'\n\
-             [monitor]\nstore-enabled = false\n[http]\nbind-address = '{address}'\n",
-            free_address()
-        );
+        let configuration = rhea_system_tests::influx::configuration(&address);
         std::fs::write(site.path("influx.conf"), configuration).unwrap();
         command.args(["-config", "influx.conf"]).current_dir(site.path(""));
         let mut influx = Self { command, process: None, address, _site: site };

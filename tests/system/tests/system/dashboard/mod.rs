@@ -1,7 +1,6 @@
 //! Watching a flow: why it stalls, what it serves, and the page in a browser.
 
 mod page;
-mod reference;
 mod server;
 mod stalls;
 

@@ -34,6 +34,8 @@ pub struct Flow {
     pub(crate) registry: Registry,
 }
 
+rhea_core::brief_debug!(Flow { name, version, sinks });
+
 impl Flow {
     /// A flow that ends in `sinks`. Machines find each other by its name.
     pub fn new(name: impl Into<String>, sinks: impl IntoIterator<Item = Terminal>) -> Self {
@@ -76,11 +78,17 @@ impl Flow {
     }
 
     /// The plan and its reasons, as `--explain` prints them. It runs nothing.
+    ///
+    /// # Errors
+    /// If a flag, the configuration or the flow is wrong, so that there is no plan.
     pub fn explain(&self, format: ExplainFormat) -> Result<String, RunError> {
         Setup::new(self)?.explain(format)
     }
 
     /// The same plan as a value, with the traffic that it is expected to save.
+    ///
+    /// # Errors
+    /// If a flag, the configuration or the flow is wrong, so that there is no plan.
     pub fn planned(&self) -> Result<Planned, RunError> {
         Setup::new(self)?.planned().map_err(RunError::refused)
     }
@@ -90,6 +98,9 @@ impl Flow {
     /// It behaves as a program should: it logs on stderr unless a `tracing` subscriber is set, the
     /// first SIGINT or SIGTERM stops and drains it, and a second exits. Under `--explain` it prints
     /// the plan instead, and returns a status whose epoch is 0.
+    ///
+    /// # Errors
+    /// If the flow is [refused](RunError::is_refusal), or fails on any machine.
     pub fn run(self) -> Result<Status, RunError> {
         runtime::run_as_program(self)
     }
@@ -103,6 +114,10 @@ impl Flow {
 
     /// Starts the flow inside the caller's tokio runtime, which needs I/O and time enabled. It
     /// sets up neither logging nor signals.
+    ///
+    /// # Errors
+    /// If the flow is [refused](RunError::is_refusal), or there is no runtime. A later failure
+    /// comes from [`Running::wait`].
     pub async fn start(self) -> Result<Running, RunError> {
         Running::start(self).await
     }

@@ -86,6 +86,8 @@ pub struct Items<T> {
     _reader: oneshot::Sender<()>,
 }
 
+rhea_core::brief_debug!([T] Items<T>);
+
 impl<T> Unpin for Items<T> {}
 
 impl<T> futures::Stream for Items<T> {
@@ -117,6 +119,8 @@ impl<T> futures::Stream for Items<T> {
 /// The items of a running stream. See [`Leave::iter`].
 #[must_use = "dropping it stops the stream"]
 pub struct Iter<T>(Items<T>);
+
+rhea_core::brief_debug!([T] Iter<T>);
 
 impl<T> Iterator for Iter<T> {
     type Item = Result<T>;

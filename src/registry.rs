@@ -22,6 +22,8 @@ pub struct Registry {
     pub(crate) profilers: Named<Arc<dyn Profiler>>,
 }
 
+rhea_core::brief_debug!(Registry);
+
 impl Default for Registry {
     fn default() -> Self {
         let registry = Self {
@@ -60,10 +62,7 @@ impl Registry {
         Self { evaluations: self.evaluations.with(name, Arc::new(evaluation)), ..self }
     }
 
-    /// Adds a way to get a flow onto its machines. For another network, a
-    /// [`transport`](Self::transport) is enough.
-    #[must_use]
-    pub fn distribution(self, name: &str, distribution: impl Distribution + 'static) -> Self {
+    fn distribution(self, name: &str, distribution: impl Distribution + 'static) -> Self {
         Self { distributions: self.distributions.with(name, Arc::new(distribution)), ..self }
     }
 

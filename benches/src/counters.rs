@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
 
-use rhea::executor::{Environment, Step};
+use rhea::adapter::Environment;
+use rhea::config;
+use rhea::plan::Planned;
 use rhea::prelude::*;
-use rhea::share::Share;
-use rhea::{Planned, config};
+use rhea::strategy::Step;
 use rhea_bench_peers::chain::Filters;
+use rhea_core::share::Share;
 use rhea_strategies::SystemClock;
 
 use crate::chain::{EVENTS, checksum};

@@ -5,8 +5,9 @@
 use std::time::Duration;
 
 use rhea::crdt::{BoundedLwwSet, GCounter, LwwRegister};
-use rhea::replica::{Swarm, Variable, View, declare, declare_dynamic};
+use rhea::replica::{Variable, View, declare, declare_dynamic};
 use rhea::{agg, millis, secs};
+use rhea_core::replica::Swarm;
 
 use crate::table::Table;
 

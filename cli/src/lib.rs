@@ -1,4 +1,6 @@
 //! The `rhea` command, as a library for its tests.
+//!
+//! This library is internal: only the command itself is stable.
 
 mod cargo;
 mod certs;

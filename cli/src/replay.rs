@@ -68,7 +68,7 @@ impl Replay {
             Endpoint::Mqtt { broker, .. } => {
                 let broker = mqtt::Broker::new(broker).give_up_after(options.give_up_after);
                 let sink = mqtt::publish_to(route).broker(broker).payload(Payload::Raw);
-                vec![reader.ros_as(Encoding::Json).messages().sink(sink.body(|it| it.data.clone()))]
+                vec![reader.ros_as(Encoding::Json).items().sink(sink.body(|it| it.data.clone()))]
             }
             Endpoint::Zenoh { address, .. } => {
                 let session = match options.listen {
@@ -78,12 +78,12 @@ impl Replay {
                 let sink =
                     zenoh::publish_to(route).session(session.give_up_after(options.give_up_after));
                 let sink = sink.payload(Payload::Raw).body(|it| it.data.clone());
-                vec![reader.ros_as(Encoding::Json).messages().sink(sink)]
+                vec![reader.ros_as(Encoding::Json).items().sink(sink)]
             }
             Endpoint::Mcap { .. } => {
-                vec![reader.messages::<Packet>().sink(to.write_with(&options))]
+                vec![reader.items::<Packet>().sink(to.write_with(&options))]
             }
-            _ => vec![reader.messages::<serde_json::Value>().sink(to.write_with(&options))],
+            _ => vec![reader.items::<serde_json::Value>().sink(to.write_with(&options))],
         };
         let status = self.connection.run(sinks)?;
         match status.nodes.iter().map(|node| node.rejected + node.dropped).sum() {
@@ -103,7 +103,7 @@ impl Replay {
         options: &EndpointOptions,
     ) -> Vec<Terminal> {
         let packets =
-            Stream::timer(self.delay).filter_map(|_| None).concat(reader.messages::<Packet>());
+            Stream::timer(self.delay).filter_map(|_| None).concat(reader.items::<Packet>());
         let mut topics = BTreeMap::<_, Vec<_>>::new();
         routes.values().for_each(|(topic, channel)| topics.entry(topic).or_default().push(channel));
         let definitions = || options.definitions.clone();

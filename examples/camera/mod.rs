@@ -63,7 +63,7 @@ impl Frame {
 pub fn play<T: Data>(endpoint: &Endpoint) -> Stream<T> {
     match endpoint {
         Endpoint::Mcap { path, topic: Some(topic) } => {
-            mcap::Reader::new(path).topic(topic).speed(1.0).messages().into()
+            mcap::Reader::new(path).topic(topic).speed(1.0).items().into()
         }
         _ => endpoint.read().into(),
     }

@@ -19,7 +19,7 @@ pub fn flow(
     readings: &Stream<f64>,
     keep: usize,
     time_to_live: Duration,
-    output: impl rhea::ops::Sink<Average>,
+    output: impl rhea::adapter::Sink<Average>,
 ) -> Flow {
     let samples = declare_dynamic("samples", BoundedLwwSet::new(keep));
     let mean = samples.fold_dynamic("mean", agg::mean(|sample: &f64| *sample), time_to_live);

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use rhea::Moment;
+use rhea::adapter::Sink;
 use rhea::msgs::geometry_msgs::{Twist, Vector3};
 use rhea::operator::{Operator, Output};
-use rhea::ops::Sink;
 use rhea::prelude::*;
 use serde::{Deserialize, Serialize};
 

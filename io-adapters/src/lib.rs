@@ -1,4 +1,6 @@
 //! Rhea's sources and sinks.
+//!
+//! It is internal: programs use the `rhea` crate, and only what that exports is stable.
 
 pub mod adapter;
 #[cfg(any(feature = "files", feature = "mcap"))]

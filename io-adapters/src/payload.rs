@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// An item with the topic that it came on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Message<T> {
     /// Its MQTT topic or Zenoh key.
@@ -52,9 +52,9 @@ pub enum Payload {
 }
 
 impl FromStr for Payload {
-    type Err = String;
+    type Err = rhea_core::Error;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
         match name {
             "json" => Ok(Self::Json),
             "msgpack" => Ok(Self::MessagePack),
@@ -67,6 +67,7 @@ impl FromStr for Payload {
 
 impl Payload {
     /// Reads an item, or says why the payload is none.
+    #[doc(hidden)]
     pub fn decode<T: Data>(self, payload: Bytes) -> Result<T, String> {
         match self {
             _ if payload.is_empty() && matches!(self, Self::Json | Self::MessagePack) => {
@@ -103,6 +104,7 @@ impl Payload {
     }
 
     /// Spells an item, or says why this format cannot.
+    #[doc(hidden)]
     pub fn encode<T: Serialize + 'static>(self, item: &T) -> Result<Bytes, String> {
         match self {
             Self::Json => serde_json::to_vec(item).map(Bytes::from).map_err(brief),

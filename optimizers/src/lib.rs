@@ -2,6 +2,8 @@
 //!
 //! A [`Planner`] runs the configured passes, such as [`Filtering`], [`Granularity`] and
 //! [`Placement`], and returns a plan that can [explain](Planned::explain) itself.
+//!
+//! It is internal: programs use the `rhea` crate, and only what that exports is stable.
 
 mod estimate;
 mod explain;

@@ -9,7 +9,7 @@ use crate::estimate::{estimate, traffic};
 use crate::explain::{ExplainFormat, Explanation};
 use crate::units::{units, unplaced};
 
-/// What a [`Planner`](crate::Planner) decided, and why.
+/// A plan, with the graph that it is for.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Planned {
@@ -36,6 +36,7 @@ pub struct Savings {
 
 impl Planned {
     /// The graph before and after, each rewrite, and why each node is where it is.
+    #[doc(hidden)]
     pub fn explain(&self, format: ExplainFormat) -> String {
         Explanation::of(self).render(format)
     }

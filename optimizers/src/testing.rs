@@ -97,10 +97,7 @@ pub fn run<T: Data>(planner: &Planner, stream: &Stream<T>, config: &Config) -> (
     let mut numbers = BTreeMap::new();
     let plan = Plan::assigning(&graph, |id| {
         let next = numbers.len();
-        Assignment {
-            machine: "here".into(),
-            fragment: *numbers.entry(&plan.assignments[&id]).or_insert(next),
-        }
+        Assignment::new("here", *numbers.entry(&plan.assignments[&id]).or_insert(next))
     });
     let clock = Arc::new(VirtualClock::default());
     let mut share =

@@ -77,8 +77,7 @@ pub(crate) fn unit_of(units: &[Unit]) -> BTreeMap<NodeId, usize> {
 /// Each unit on the coordinator if it may run there, else on the first machine that suits it.
 pub(crate) fn unplaced(units: &[Unit], config: &Config) -> Assignments {
     let names: Vec<_> = config.machines.keys().collect();
-    let place =
-        |unit: usize| Assignment { machine: names[units[unit].allowed[0]].clone(), fragment: 0 };
+    let place = |unit: usize| Assignment::new(names[units[unit].allowed[0]], 0);
     unit_of(units).into_iter().map(|(id, unit)| (id, place(unit))).collect()
 }
 

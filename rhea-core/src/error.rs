@@ -33,7 +33,7 @@ impl Error {
     }
 
     /// Keeps `error` whole if it is one of ours, and else takes its message as the cause.
-    pub fn from_display<E: fmt::Display + 'static>(error: E) -> Self {
+    pub(crate) fn from_display<E: fmt::Display + 'static>(error: E) -> Self {
         let any: &dyn std::any::Any = &error;
         any.downcast_ref::<Self>().cloned().unwrap_or_else(|| Self::new(error))
     }
@@ -47,7 +47,7 @@ impl Error {
 
     /// Something grew past the `[limits]` setting `setting`, whose value is `cap`.
     #[cold]
-    pub fn cap(what: &str, setting: &str, cap: usize) -> Self {
+    pub(crate) fn cap(what: &str, setting: &str, cap: usize) -> Self {
         Self::new(format!("{what} reached the cap of {cap}")).help(format!(
             "raise `{setting}` under [limits] in rhea.toml, or change the flow to hold less"
         ))
@@ -63,7 +63,7 @@ impl Error {
 
     /// Names the node where it arose, unless it already names one.
     #[must_use]
-    pub fn at(mut self, node: &str, site: impl fmt::Display) -> Self {
+    pub(crate) fn at(mut self, node: &str, site: impl fmt::Display) -> Self {
         self.0.origin.get_or_insert_with(|| (node.to_owned(), site.to_string()));
         self
     }

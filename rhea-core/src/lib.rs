@@ -1,6 +1,6 @@
 //! Rhea's stream language, graph, executor and protocols, free of I/O.
 //!
-//! Programs use it through the `rhea` crate.
+//! It is internal: programs use the `rhea` crate, and only what that exports is stable.
 
 pub mod agg;
 mod align;
@@ -10,6 +10,7 @@ pub mod codec;
 pub mod config;
 pub mod crdt;
 mod data;
+mod debug;
 #[doc(hidden)]
 pub mod durable;
 mod error;
@@ -47,6 +48,6 @@ pub use fleet::{Gathered, MachineName};
 pub use keyed::{Clip, Keyed, Presence};
 pub use ops::{Local, Notice, Sender};
 pub use pattern::{JoinPattern, Pattern};
-pub use stream::{Stream, Terminal};
+pub use stream::{Handle, Stream, Terminal};
 pub use time::{Clock, Moment, Progress, Timestamp, VirtualClock, hours, millis, minutes, secs};
 pub use window::{Window, Windowed};

@@ -13,6 +13,7 @@ use crate::{Error, Result};
 #[non_exhaustive]
 pub struct Plan {
     /// The rewrites, in the order to replay them.
+    #[doc(hidden)]
     pub rewrites: Vec<Rewrite>,
     /// The place of every node of the rewritten graph.
     pub assignments: BTreeMap<NodeId, Assignment>,
@@ -31,6 +32,7 @@ pub struct Rewrite {
 
 /// Where one node runs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Assignment {
     /// The machine.
     pub machine: String,
@@ -38,19 +40,29 @@ pub struct Assignment {
     pub fragment: usize,
 }
 
+impl Assignment {
+    /// The fragment of this number on `machine`.
+    pub fn new(machine: impl Into<String>, fragment: usize) -> Self {
+        Self { machine: machine.into(), fragment }
+    }
+}
+
 impl Plan {
     /// No rewrites, and each node of `graph` where `place` says.
+    #[doc(hidden)]
     pub fn assigning(graph: &FlowGraph, mut place: impl FnMut(NodeId) -> Assignment) -> Self {
         Self { rewrites: Vec::new(), assignments: graph.ids().map(|id| (id, place(id))).collect() }
     }
 
     /// No rewrites, and all of `graph` in one fragment on `machine`.
+    #[doc(hidden)]
     pub fn whole(graph: &FlowGraph, machine: &str) -> Self {
         Self::assigning(graph, |_| Assignment { machine: machine.to_owned(), fragment: 0 })
     }
 
     /// Fails unless it places every node of the rewritten `graph`, and parts none that must stay
     /// together.
+    #[doc(hidden)]
     pub fn check(&self, graph: &FlowGraph) -> Result<()> {
         if !graph.ids().eq(self.assignments.keys().copied()) {
             return Err(Error::new("the plan is for another graph")

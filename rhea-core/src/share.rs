@@ -286,6 +286,8 @@ pub struct Fragment {
     done: bool,
 }
 
+crate::brief_debug!(Fragment { number, done });
+
 impl Fragment {
     /// Gives every node one turn, and says when to call again.
     pub fn run(&mut self, waker: &Waker) -> Step {

@@ -10,7 +10,10 @@ mod tree;
 use std::io::Read;
 use std::path::Path;
 
-pub use rhea_core::config::*;
+pub use rhea_core::config::{
+    Config, Delivery, Limits, Links, Machine, Mqtt, Overflow, PoolTimes, Replication, Rtt,
+    Security, Strategies, WhenFull,
+};
 use rhea_core::{Error, Result};
 
 use crate::Registry;
@@ -22,11 +25,17 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Reads `file`, or else `./rhea.toml` if there is one, and applies the `RHEA__*` variables.
 /// The names of strategies are checked only when a flow runs, since a program may add its own.
+///
+/// # Errors
+/// If the file cannot be read, or a key or a value is wrong. The error names its place.
 pub fn load(file: Option<&Path>) -> Result<Config> {
     load_for_flow(file, "", None)
 }
 
 /// Reads the text of a `rhea.toml`, and nothing else. Its paths stay as they are written.
+///
+/// # Errors
+/// If it is no TOML, or a key or a value is wrong.
 pub fn parse(text: &str) -> Result<Config> {
     read(Path::new(DEFAULT_FILE), text, [], None)
 }

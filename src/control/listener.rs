@@ -107,8 +107,6 @@ async fn converse(
 }
 
 fn answer(request: Request, handle: &FlowHandle) -> Result<Value> {
-    let variables =
-        || handle.variables().ok_or_else(|| Error::new("this distribution has no variables"));
     Ok(match request {
         Request::Identity => Value::Null,
         Request::Status => json!(handle.status()),
@@ -118,8 +116,8 @@ fn answer(request: Request, handle: &FlowHandle) -> Result<Value> {
             Value::Null
         }
         Request::Logs { from } => json!(log::since(from)),
-        Request::Variables => json!(variables()?.ids()),
-        Request::Get { id } => json!(variables()?.get_json(&id)?),
-        Request::Set { id, value } => json!(variables()?.set_json(&id, &value)?),
+        Request::Variables => json!(handle.variables().ids()),
+        Request::Get { id } => json!(handle.variables().get_json(&id)?),
+        Request::Set { id, value } => json!(handle.variables().set_json(&id, &value)?),
     })
 }

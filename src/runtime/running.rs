@@ -23,12 +23,16 @@ pub struct Running {
     ui_address: Option<SocketAddr>,
 }
 
+rhea_core::brief_debug!(Running { handle, ui_address });
+
 /// Watches and stops a flow from any thread or task.
 #[derive(Clone)]
 pub struct FlowHandle {
     pub(crate) control: Arc<dyn Run>,
     started: Instant,
 }
+
+rhea_core::brief_debug!(FlowHandle { started });
 
 impl FlowHandle {
     /// Stops the sources. What they emitted is still delivered, within `stop_deadline`.
@@ -37,17 +41,22 @@ impl FlowHandle {
     }
 
     /// This machine's variables, or the coordinator's if every machine runs in this process.
-    /// A distribution of your own may have none.
-    pub fn variables(&self) -> Option<rhea_core::replica::Replicas> {
+    pub fn variables(&self) -> rhea_core::replica::Replicas {
         self.control.variables()
     }
 
     /// Where every machine runs inside this process, starts one more, as `--like` would.
+    ///
+    /// # Errors
+    /// If the machines are separate processes, the name is taken, or there is no table `like`.
     pub async fn join(&self, machine: &str, like: &str) -> Result<(), Error> {
         self.control.join(machine, like).await
     }
 
     /// Stops a machine that [joined](Self::join), and waits until it has gone. It may join again.
+    ///
+    /// # Errors
+    /// If `machine` has not joined inside this process.
     pub async fn leave(&self, machine: &str) -> Result<(), Error> {
         self.control.leave(machine).await
     }
@@ -118,6 +127,9 @@ impl Running {
     }
 
     /// Waits for the flow to end or to finish stopping, and returns the final counters.
+    ///
+    /// # Errors
+    /// If the flow failed, here or on another machine.
     pub async fn wait(mut self) -> Result<Status, RunError> {
         (&mut self.outcome).await.unwrap_or_else(|lost| Err(RunError::failed(Error::new(lost))))
     }

@@ -67,6 +67,8 @@ pub struct Simulation {
     busy_turns: usize,
 }
 
+rhea_core::brief_debug!(Simulation { clock });
+
 impl Simulation {
     /// A fleet with no machine yet, whose faults follow from `seed`.
     pub fn new(seed: u64) -> Self {
@@ -81,6 +83,9 @@ impl Simulation {
     }
 
     /// Starts `machine` with the program `flow`, as `--machine` would. Any former run crashes.
+    ///
+    /// # Errors
+    /// If the flow is refused, as [`Flow::run`] would refuse it.
     pub fn start(&mut self, machine: &str, flow: &Flow) -> Result<(), RunError> {
         let disk = self.disks.entry(machine.to_owned()).or_default().clone();
         let process = Process::start(machine, flow, &self.clock, disk, self.network.rng.u64(..))?;
@@ -89,6 +94,9 @@ impl Simulation {
     }
 
     /// The same for a machine that the configuration does not list, as `--like` would.
+    ///
+    /// # Errors
+    /// If the flow is refused, as [`Flow::run`] would refuse it.
     pub fn join(&mut self, machine: &str, like: &str, flow: &Flow) -> Result<(), RunError> {
         let mut flow = flow.clone();
         flow.args.like = Some(like.to_owned());
@@ -96,18 +104,30 @@ impl Simulation {
     }
 
     /// Stops `machine` as SIGTERM would.
+    ///
+    /// # Panics
+    /// If `machine` was never started.
     #[track_caller]
     pub fn stop(&mut self, machine: &str) {
         self.slot(machine).1.iter_mut().for_each(|process| process.disturb().stop());
     }
 
     /// Ends `machine` as `kill -9` would. Frames that it has sent may still arrive.
+    ///
+    /// # Panics
+    /// If `machine` was never started.
     #[track_caller]
     pub fn crash(&mut self, machine: &str) {
         self.slot(machine).1 = None;
     }
 
     /// Starts `machine` again with the same program, and what it had committed to its `state_dir`.
+    ///
+    /// # Errors
+    /// If the flow is refused, as [`Flow::run`] would refuse it.
+    ///
+    /// # Panics
+    /// If `machine` was never started.
     #[track_caller]
     pub fn restart(&mut self, machine: &str) -> Result<(), RunError> {
         let flow = self.slot(machine).0.clone();
@@ -195,18 +215,27 @@ impl Simulation {
     }
 
     /// The flow as `machine` sees it. One that has crashed sees nothing.
+    ///
+    /// # Panics
+    /// If `machine` was never started.
     #[track_caller]
     pub fn status(&self, machine: &str) -> Status {
         self.process(machine).map(|process| process.machine.status()).unwrap_or_default()
     }
 
     /// The variables of `machine`, unless it has crashed. They are never saved.
+    ///
+    /// # Panics
+    /// If `machine` was never started.
     #[track_caller]
     pub fn variables(&self, machine: &str) -> Option<rhea_core::replica::Replicas> {
         self.process(machine).map(|process| process.machine.variables())
     }
 
     /// What [`Flow::run`] returned on `machine`, once it has exited.
+    ///
+    /// # Panics
+    /// If `machine` was never started.
     #[track_caller]
     pub fn outcome(&self, machine: &str) -> Option<Result<Status, RunError>> {
         let machine = &self.process(machine)?.machine;

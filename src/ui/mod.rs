@@ -21,6 +21,6 @@ mod views;
 pub(crate) use server::{Listener, Plans};
 pub(crate) use views::keep_out_of_the_way;
 pub use views::{
-    Branches, Gauge, Image, Picture, Pixels, Plot, Reading, Tree, Viewable, gauge, image, plot,
+    Branches, Gauge, Image, Picture, Pixels, Plot, Plottable, Tree, Viewable, gauge, image, plot,
     tree,
 };

@@ -1,4 +1,6 @@
 //! Rhea's built-in strategies.
+//!
+//! It is internal: programs use the `rhea` crate, and only what that exports is stable.
 
 mod clock;
 pub mod distribution;

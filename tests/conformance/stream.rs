@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use rhea::adapter::End;
 use rhea::config::Config;
-use rhea::executor::End;
 use rhea::testing::{Harness, Script};
 use rhea::{Error, Notice, Stream, millis};
 use serde::Deserialize;
@@ -48,7 +48,7 @@ pub fn check(case: &Case, config: &Config) -> Outcome {
         end: match recording.end {
             Some((_, End::Complete)) => Ending::Complete,
             Some((_, End::Error(_))) => Ending::Error,
-            Some((_, End::Stop)) | None => Ending::Never,
+            _ => Ending::Never,
         },
         at: recording.end.as_ref().map(|(at, _)| ms(at)),
     };

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use rhea::adapter::End;
 use rhea::config::Config;
-use rhea::executor::End;
 use rhea::testing::{Harness, Script};
 use rhea::window::Windows;
 use rhea::{Data, Key, Stream, Timestamp, Window, Windowed, Within, agg, millis};

@@ -1,6 +1,6 @@
 //! Several machines inside one process all end, however soon one of them does.
 
-use rhea::ops::Sink;
+use rhea::adapter::Sink;
 use rhea::prelude::*;
 use rhea::simulation::Recorder;
 use rhea::{Error, Result};

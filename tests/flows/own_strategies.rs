@@ -7,12 +7,10 @@ use std::task::Waker;
 
 use async_trait::async_trait;
 use rhea::config::Config;
-use rhea::executor::Step;
 use rhea::graph::{Edge, FlowGraph, NodeId};
 use rhea::prelude::*;
-use rhea::share::Fragment;
 use rhea::simulation::Recorder;
-use rhea::strategy::*;
+use rhea::strategy::{Fragment, Step, *};
 use rhea::{Error, Registry, Result, Status};
 
 /// A flow whose node `work` may run on `a` or `b`. It returns the name of the thread that ran it.
@@ -60,7 +58,7 @@ impl Rule for Tidy {
     }
 
     fn find(&self, graph: &FlowGraph, at: NodeId) -> Option<Vec<NodeId>> {
-        (graph[at].facet::<rhea::ops::SkipCount>()?.0 == 0).then(|| vec![at])
+        (graph[at].facet::<rhea::graph::SkipCount>()?.0 == 0).then(|| vec![at])
     }
 
     fn apply(&self, graph: &mut FlowGraph, nodes: &[NodeId]) {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::TcpListener;
 
+use rhea::adapter::End;
 use rhea::config::Config;
-use rhea::executor::End;
 use rhea::prelude::*;
 use rhea::simulation::{Recorder, Simulation};
 use rhea::{ExplainFormat, RunError, Running, Status, Terminal};

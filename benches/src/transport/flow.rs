@@ -5,8 +5,8 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use rhea::Args;
+use rhea::adapter::{Read, Sink, SinkWriter, Source, SourceInfo, SourceReader};
 use rhea::operator::Output;
-use rhea::ops::{Read, Sink, SinkWriter, Source, SourceInfo, SourceReader};
 use rhea::prelude::*;
 use tokio::sync::mpsc;
 

@@ -74,7 +74,7 @@ fn merge(base: &Status, views: &[(&str, &Status)]) -> Status {
             (machine.version, machine.rtt_ms) = (own.version.clone(), own.rtt_ms.clone());
         }
     }
-    rhea::status::diagnose(&mut status);
+    rhea_core::status::diagnose(&mut status);
     status
 }
 

@@ -6,9 +6,8 @@ use std::task::{self, Poll};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use rhea::executor::End;
+use rhea::adapter::{End, Sink, SinkWriter};
 use rhea::msgs::Packet;
-use rhea::ops::{Sink, SinkWriter};
 use rhea::{Data, Endpoint, Payload, Stream, Timestamp};
 use serde::Serialize;
 

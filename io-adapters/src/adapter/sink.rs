@@ -57,6 +57,8 @@ pub struct RetryingSink<S> {
     give_up_after: Option<Duration>,
 }
 
+rhea_core::brief_debug!([S] RetryingSink<S> { max_batch, give_up_after });
+
 impl<S> RetryingSink<S> {
     /// The most items in one write. A batch is whatever is ready: nothing waits to fill one.
     pub fn max_batch(self, items: usize) -> Self {

@@ -63,6 +63,8 @@ pub struct RetryingSource<S> {
     give_up_after: Option<Duration>,
 }
 
+rhea_core::brief_debug!([S] RetryingSource<S> { give_up_after });
+
 impl<S> RetryingSource<S> {
     /// Fails the stream once reads have failed for this long. By default it tries for ever.
     pub fn give_up_after(self, limit: impl Into<Option<Duration>>) -> Self {

@@ -34,7 +34,7 @@ impl Endpoint {
             #[cfg(feature = "ros2")]
             Self::Ros2(topic) => options.ros2(topic).subscribe(),
             #[cfg(feature = "mcap")]
-            Self::Mcap { path, topic } => options.mcap(path, topic.as_deref()).messages(),
+            Self::Mcap { path, topic } => options.mcap(path, topic.as_deref()).items(),
             _ => Stream::from_source(Unreadable(self.refusal("read"), PhantomData)),
         }
     }

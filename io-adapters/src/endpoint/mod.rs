@@ -69,7 +69,7 @@ pub enum Endpoint {
 }
 
 /// Why an endpoint cannot be used.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EndpointError {
     /// It names a protocol or a format that Rhea has no adapter for.

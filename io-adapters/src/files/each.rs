@@ -48,6 +48,8 @@ pub struct EachSink<T> {
     contents: Option<Contents<T>>,
 }
 
+rhea_core::brief_debug!([T] EachSink<T> { directory });
+
 impl<T: Data> EachSink<T> {
     /// Makes these bytes the whole file, such as a picture. A reader never sees half of one.
     pub fn contents<B: Into<Bytes>>(

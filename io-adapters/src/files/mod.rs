@@ -4,8 +4,9 @@
 //! spelling of times are detected, and what stays ambiguous is an error that names the fix.
 //!
 //! ```
-//! use rhea_core::Timestamp;
-//! use rhea_io::files;
+//! # mod rhea { pub use {rhea_core::*, rhea_io::*}; }
+//! use rhea::Timestamp;
+//! use rhea::files;
 //!
 //! #[derive(Clone, serde::Serialize, serde::Deserialize)]
 //! struct Sample {

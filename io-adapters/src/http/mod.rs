@@ -1,8 +1,9 @@
 //! A sink that posts batches to an HTTP server: JSON Lines, or InfluxDB's line protocol.
 //!
 //! ```
+//! # use rhea_io as rhea;
 //! # use rhea_core::Stream;
-//! use rhea_io::http;
+//! use rhea::http;
 //!
 //! let readings = Stream::from_iter([serde_json::json!({"sensor": "boiler", "celsius": 71.5})]);
 //! let stored = readings.sink(http::influx("http://127.0.0.1:8086/write?db=plant", "temperature"));
@@ -13,4 +14,4 @@ mod line_protocol;
 mod sink;
 
 pub(crate) use sink::by_url;
-pub use sink::{HttpSink, HttpWriter, influx, jsonl};
+pub use sink::{HttpSink, influx, jsonl};

@@ -65,6 +65,9 @@ pub struct HttpSink {
     give_up_after: Option<Duration>,
 }
 
+// The URL and the headers may hold secrets.
+rhea_core::brief_debug!(HttpSink { timeout, give_up_after });
+
 impl HttpSink {
     /// For line protocol: makes exactly these fields tags, and any other text a field.
     pub fn tags(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {

@@ -3,8 +3,9 @@
 //! A channel is read as the same types as a live topic, so a flow runs unchanged on either.
 //!
 //! ```
-//! use rhea_io::mcap;
-//! use rhea_io::msgs::sensor_msgs::LaserScan;
+//! # use rhea_io as rhea;
+//! use rhea::mcap;
+//! use rhea::msgs::sensor_msgs::LaserScan;
 //!
 //! let scans = mcap::read::<LaserScan>("run.mcap", "/scan");
 //! let near = scans.filter(|scan| scan.ranges.iter().any(|range| *range < 0.5));
@@ -23,13 +24,13 @@ use rhea_core::Data;
 use rhea_core::ops::SourceStream;
 
 pub use scan::channels;
-pub use sink::{Compression, McapSink, McapWriter};
+pub use sink::{Compression, McapSink};
 pub use source::Reader;
 
 /// Emits the messages of one topic at full speed. [`Reader`] has the details and the options.
 #[track_caller]
 pub fn read<T: Data>(path: impl Into<PathBuf>, topic: impl Into<String>) -> SourceStream<T> {
-    Reader::new(path).topic(topic).messages()
+    Reader::new(path).topic(topic).items()
 }
 
 /// Records items under `topic`. [`McapSink`] has the details and the options.

@@ -164,6 +164,9 @@ fn named(typed: Channel, topic: &str, encoding: &str, notes: &BTreeMap<String, S
 }
 
 /// The channels of a recording in order of topic, each with its number of messages.
+///
+/// # Errors
+/// If the file cannot be read, or is no recording.
 pub fn channels(path: impl AsRef<Path>) -> Result<Vec<(Channel, u64)>> {
     let mut found = Vec::new();
     if let Ok(Some(mcap::Summary { stats: Some(stats), channels, .. })) =

@@ -69,7 +69,7 @@ impl Reader {
     ///   no message that can be read. A single such message is a reject.
     /// - **Backpressure:** reads only while its consumers have room.
     #[track_caller]
-    pub fn messages<T: Data>(self) -> SourceStream<T> {
+    pub fn items<T: Data>(self) -> SourceStream<T> {
         Stream::from_source(Recording::<T, T>(self, |_, item| item))
     }
 

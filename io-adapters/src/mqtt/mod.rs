@@ -1,7 +1,8 @@
 //! MQTT 3.1.1 and 5, as sources and sinks.
 //!
 //! ```
-//! use rhea_io::mqtt;
+//! # use rhea_io as rhea;
+//! use rhea::mqtt;
 //!
 //! let temperatures = mqtt::Subscription::new("plant/+/temperature").messages::<f64>();
 //! let alarms = temperatures.filter(|message| message.payload > 90.0).sink(
@@ -25,5 +26,5 @@ mod task;
 
 pub use crate::{Message, Payload};
 pub use broker::{Broker, Qos, Version, Will};
-pub use sink::{Publisher, PublisherWriter, publish, publish_each, publish_to};
+pub use sink::{Publisher, publish, publish_each, publish_to};
 pub use source::{Subscription, subscribe};

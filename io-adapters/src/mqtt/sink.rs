@@ -56,6 +56,8 @@ pub struct Publisher<T> {
     retain: bool,
 }
 
+rhea_core::brief_debug!([T] Publisher<T> { broker, qos, retain });
+
 impl<T: Data> Publisher<T> {
     /// The broker, or its URL.
     pub fn broker(self, broker: impl Into<Broker>) -> Self {

@@ -13,7 +13,8 @@ use super::{Channel, Definitions, Encoding, decode, encode};
 /// A Rust type for a ROS message type.
 ///
 /// ```
-/// use rhea_io::msgs::{Encoding, Message, std_msgs::Header};
+/// # use rhea_io as rhea;
+/// use rhea::msgs::{Encoding, Message, std_msgs::Header};
 ///
 /// #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 /// struct Wheel {
@@ -84,6 +85,9 @@ impl MessageType {
     }
 
     /// Writes one message. This looks the type up each time, which a sink does only once.
+    ///
+    /// # Errors
+    /// If a definition is missing, or `message` does not fit it.
     pub fn encode<T: Data>(&self, encoding: Encoding, message: &T) -> Result<Vec<u8>> {
         match encoding.dialect() {
             Some(dialect) => encode::encode(&self.layout(dialect)?, message).map_err(Error::new),
@@ -92,6 +96,9 @@ impl MessageType {
     }
 
     /// Reads one message. This looks the type up each time, which a source does only once.
+    ///
+    /// # Errors
+    /// If a definition is missing, or the bytes or `T` do not fit it.
     pub fn decode<T: Data>(&self, encoding: Encoding, bytes: &[u8]) -> Result<T> {
         match encoding.dialect() {
             Some(dialect) => decode::decode(&self.layout(dialect)?, bytes).map_err(Error::new),

@@ -67,6 +67,8 @@ pub struct Publisher<T> {
     pub(crate) item: PhantomData<fn(T)>,
 }
 
+rhea_core::brief_debug!([T] Publisher<T> { topic, encoding });
+
 impl<T> Publisher<T> {
     /// How long the first item waits for a subscriber, from when the topic is advertised. The
     /// default is 1 s. ROS discards what is published to nobody.

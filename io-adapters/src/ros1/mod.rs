@@ -4,8 +4,9 @@
 //! or `ROS_HOSTNAME` says otherwise.
 //!
 //! ```no_run
-//! use rhea_io::msgs::{sensor_msgs::BatteryState, std_msgs::Bool};
-//! use rhea_io::ros1::{self, Topic};
+//! # use rhea_io as rhea;
+//! use rhea::msgs::{sensor_msgs::BatteryState, std_msgs::Bool};
+//! use rhea::ros1::{self, Topic};
 //!
 //! let low = ros1::subscribe::<BatteryState>("/battery").map(|b| Bool { data: b.percentage < 0.2 });
 //! let told = low.sink(Topic::new("/battery_low").latched().publish());
@@ -49,9 +50,10 @@ pub fn publish<T: Message>(topic: impl Into<String>) -> Publisher<T> {
 ///   rejected. It is not repeated.
 /// - **Backpressure:** a slow service slows its producer.
 /// ```no_run
+/// # use rhea_io as rhea;
 /// # use rhea_core::{Stream, secs};
-/// use rhea_io::msgs::std_srvs::Trigger;
-/// let answers = rhea_io::ros1::call::<Trigger>(&Stream::from_iter([()]), "/dock", secs(5));
+/// use rhea::msgs::std_srvs::Trigger;
+/// let answers = rhea::ros1::call::<Trigger>(&Stream::from_iter([()]), "/dock", secs(5));
 /// ```
 #[track_caller]
 pub fn call<S: Service>(
@@ -65,8 +67,9 @@ pub fn call<S: Service>(
 /// The MD5 sum by which ROS 1 tells versions of a type apart.
 ///
 /// ```
-/// use rhea_io::msgs::{Message, std_msgs};
-/// let sum = rhea_io::ros1::md5sum(&std_msgs::String::message_type())?;
+/// # use rhea_io as rhea;
+/// use rhea::msgs::{Message, std_msgs};
+/// let sum = rhea::ros1::md5sum(&std_msgs::String::message_type())?;
 /// assert_eq!(sum, "992ce8a1687cec8c8bd883ec73ca41d1");
 /// # Ok::<(), rhea_core::Error>(())
 /// ```

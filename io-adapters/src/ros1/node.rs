@@ -89,6 +89,9 @@ fn block_on<T: Send>(limit: Duration, work: impl Future<Output = Result<T>> + Se
 }
 
 /// The master's topics in order, each with its type. It blocks until the master answers.
+///
+/// # Errors
+/// If the master cannot be reached, or does not answer within 30 s.
 pub fn topics() -> Result<Vec<(String, String)>> {
     let master = Master::new()?;
     let mut topics = block_on(Duration::from_secs(30), async {

@@ -4,9 +4,10 @@
 //! listens on every interface.
 //!
 //! ```no_run
-//! use rhea_core::ops::Sink;
-//! use rhea_io::msgs::{geometry_msgs::Twist, sensor_msgs::LaserScan};
-//! use rhea_io::ros2;
+//! # use rhea_io as rhea;
+//! # use rhea_core::ops::Sink;
+//! use rhea::msgs::{geometry_msgs::Twist, sensor_msgs::LaserScan};
+//! use rhea::ros2;
 //!
 //! let commands = ros2::subscribe::<LaserScan>("/scan").map(|scan| {
 //!     let mut command = Twist::default();
@@ -54,9 +55,10 @@ pub fn publish<T: Message>(topic: impl Into<String>) -> Publisher<T> {
 ///   rejected. It is not repeated.
 /// - **Backpressure:** a slow service slows its producer.
 /// ```no_run
+/// # use rhea_io as rhea;
 /// # use rhea_core::{Stream, secs};
-/// use rhea_io::msgs::std_srvs::Trigger;
-/// let answers = rhea_io::ros2::call::<Trigger>(&Stream::from_iter([()]), "/dock", secs(5));
+/// use rhea::msgs::std_srvs::Trigger;
+/// let answers = rhea::ros2::call::<Trigger>(&Stream::from_iter([()]), "/dock", secs(5));
 /// ```
 #[track_caller]
 pub fn call<S: Service>(

@@ -241,6 +241,9 @@ fn discovered(participant: &DomainParticipant) -> Vec<Peer> {
 }
 
 /// The domain's topics in order, each with its type. It blocks for 2 s, to hear from other nodes.
+///
+/// # Errors
+/// If the domain cannot be joined.
 pub fn topics() -> Result<Vec<(String, String)>> {
     let participant = participant()?;
     std::thread::sleep(DISCOVERY);

@@ -49,11 +49,11 @@ impl Session {
     /// Uses mutual TLS. The files are PEM.
     pub fn tls(
         self,
-        authority: impl Into<PathBuf>,
+        ca_file: impl Into<PathBuf>,
         certificate: impl Into<PathBuf>,
         key: impl Into<PathBuf>,
     ) -> Self {
-        Self { tls: Some([authority.into(), certificate.into(), key.into()]), ..self }
+        Self { tls: Some([ca_file.into(), certificate.into(), key.into()]), ..self }
     }
 
     /// Lets it listen off loopback in plain text, where anyone can read and publish.

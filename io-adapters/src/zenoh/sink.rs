@@ -59,6 +59,8 @@ pub struct Publisher<T> {
     session: Session,
 }
 
+rhea_core::brief_debug!([T] Publisher<T> { session });
+
 impl<T: Data> Publisher<T> {
     /// The session, or the address to connect to.
     pub fn session(self, session: impl Into<Session>) -> Self {

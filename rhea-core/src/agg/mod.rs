@@ -29,6 +29,7 @@ use crate::{Data, Result, Timestamp};
 ///
 /// A partial always stands for at least one item, so there is no empty value to invent.
 /// ```
+/// # use rhea_core as rhea;
 /// # use rhea_core::{agg::Aggregate, Result, Timestamp, Window, testing::collect};
 /// struct Longest;
 ///
@@ -50,7 +51,7 @@ use crate::{Data, Result, Timestamp};
 /// }
 ///
 /// let lines = ["to", "three"].map(String::from);
-/// let each_hour = Window::tumbling(rhea_core::hours(1));
+/// let each_hour = Window::tumbling(rhea::hours(1));
 /// assert_eq!(collect(lines, |s| s.window(each_hour).aggregate(Longest).map(|w| w.value)), [5]);
 /// ```
 #[diagnostic::on_unimplemented(

@@ -28,6 +28,8 @@ pub struct EventTime<S, T> {
     late: Stream<T>,
 }
 
+crate::brief_debug!([S: std::fmt::Debug, T] EventTime<S, T> { stream });
+
 impl<T: Data> Stream<T> {
     /// Gives each item the time `time_of(item)`, in place of its time of arrival.
     ///

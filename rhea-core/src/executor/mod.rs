@@ -38,7 +38,7 @@ use wire::{Side, Wire};
 use crate::config::{Config, Limits, Links, Mqtt};
 use crate::{Clock, Error, MachineName, Moment};
 
-/// What every executor of a machine shares.
+/// What the nodes of one machine share.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Environment {
@@ -49,8 +49,10 @@ pub struct Environment {
     /// The caps on what may grow.
     pub limits: Limits,
     /// The default delivery, and its settings.
+    #[doc(hidden)]
     pub links: Links,
     /// The broker of MQTT sources and sinks that name none.
+    #[doc(hidden)]
     pub mqtt: Mqtt,
     /// What its nodes share, such as connections.
     pub resources: Resources,
@@ -61,8 +63,11 @@ pub struct Environment {
     pub(crate) pooling: Option<Arc<crate::pool::Pooling>>,
 }
 
+crate::brief_debug!(Environment { machine, limits });
+
 impl Environment {
     /// The environment that `config` describes.
+    #[doc(hidden)]
     pub fn new(clock: Arc<dyn Clock>, config: &Config) -> Self {
         Self {
             machine: config.coordinator.as_str().into(),
@@ -77,7 +82,7 @@ impl Environment {
     }
 }
 
-/// What to do after one call of [`Executor::run`].
+/// What to do after one call of [`Fragment::run`](crate::share::Fragment::run).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Step {

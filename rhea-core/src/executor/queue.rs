@@ -23,6 +23,7 @@ pub enum Message {
 
 /// Why nothing more comes down an edge.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum End {
     /// The stream completed.
     Complete,

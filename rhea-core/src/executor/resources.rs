@@ -9,6 +9,8 @@ use crate::sync::lock;
 #[derive(Clone, Default)]
 pub struct Resources(Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>);
 
+crate::brief_debug!(Resources);
+
 impl Resources {
     /// The value of type `R`, which is made when first asked for.
     pub fn get<R: Any + Default + Send + Sync>(&self) -> Arc<R> {

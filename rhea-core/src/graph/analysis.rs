@@ -195,6 +195,7 @@ impl FlowGraph {
 
     /// The nodes on the directed cycle that the back edge into `head` closes, with `head` and the
     /// producer of that edge.
+    #[doc(hidden)]
     pub fn cycle(&self, head: NodeId) -> BTreeSet<NodeId> {
         let feeding = reach([head], |id| {
             let edges = self.inputs(id).into_iter();

@@ -5,6 +5,7 @@ use crate::{Error, Result};
 
 impl FlowGraph {
     /// Fails, naming a node, if the graph cannot run.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         for id in self.ids() {
             self.check_node(id).map_err(|error| error.at(&self[id].name, self[id].site))?;

@@ -1,6 +1,7 @@
 //! The linked nodes behind `Stream` handles, and how they become a graph.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::{Edge, FlowGraph, Node, NodeId};
@@ -12,6 +13,12 @@ use crate::{Error, Result};
 pub struct Port {
     draft: Arc<Draft>,
     output: usize,
+}
+
+impl fmt::Debug for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "output {} of {:?}", self.output, *self.node())
+    }
 }
 
 struct Draft {
@@ -96,6 +103,7 @@ impl Drop for Draft {
 
 impl FlowGraph {
     /// The graph of the nodes `ends` and all that feeds them, or why it cannot run.
+    #[doc(hidden)]
     pub fn new<'a>(ends: impl IntoIterator<Item = &'a Port>) -> Result<Self> {
         let ports = Port::walk(ends);
         let placeholders: HashMap<usize, usize> = ports

@@ -14,6 +14,7 @@ pub struct Fused;
 impl FlowGraph {
     /// The one edge into `id` and the one out of it, if it is a pure map or filter that can be
     /// [`Fused`].
+    #[doc(hidden)]
     pub fn fusable(&self, id: NodeId) -> Option<(Edge, Edge)> {
         let node = &self[id];
         let small =
@@ -30,6 +31,7 @@ impl FlowGraph {
     }
 
     /// The same, if it is [`Fused`].
+    #[doc(hidden)]
     pub fn fused(&self, id: NodeId) -> Option<(Edge, Edge)> {
         self[id].facet::<Fused>().and_then(|_| self.fusable(id))
     }

@@ -30,6 +30,7 @@ pub struct NodeId(u32);
 
 impl NodeId {
     /// The number, which is below [`FlowGraph::id_bound`].
+    #[doc(hidden)]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -86,6 +87,7 @@ impl FlowGraph {
     }
 
     /// A number above every node's [index](NodeId::index).
+    #[doc(hidden)]
     pub fn id_bound(&self) -> usize {
         petgraph::visit::NodeIndexable::node_bound(&self.graph)
     }
@@ -122,6 +124,7 @@ impl FlowGraph {
     }
 
     /// The type of the items on `edge`.
+    #[doc(hidden)]
     pub fn item_type(&self, edge: Edge) -> ItemType {
         self[edge.from].outputs[edge.output]
     }

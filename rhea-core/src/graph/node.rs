@@ -30,8 +30,10 @@ pub struct Node {
     /// The user's line that made it.
     pub site: &'static Location<'static>,
     /// The item type of each output, the main one first. A sink has none.
+    #[doc(hidden)]
     pub outputs: Vec<ItemType>,
     /// Makes its operator.
+    #[doc(hidden)]
     pub factory: Factory,
     /// What the executor and the passes must know about its operator.
     pub traits: Traits,
@@ -40,6 +42,7 @@ pub struct Node {
     /// What is known about its traffic and cost.
     pub hints: Hints,
     /// Why it cannot run, such as a window of no length. Planning reports it.
+    #[doc(hidden)]
     pub fault: Option<crate::Error>,
     facets: Vec<Arc<dyn Any + Send + Sync>>,
 }
@@ -54,16 +57,21 @@ pub struct Traits {
     /// A source whose items come whether or not they are asked for. It starts with the flow.
     pub live: bool,
     /// Its inputs from this one on stay dormant until the operator opens them.
+    #[doc(hidden)]
     pub lazy_from: Option<usize>,
     /// It takes input even when its consumers have no room, and so never slows its producer.
+    #[doc(hidden)]
     pub absorbs: bool,
     /// It drops items while its consumers are busy, so the queues downstream are kept short.
     pub sheds: bool,
     /// It runs streams that are built at run time, and its time follows theirs.
+    #[doc(hidden)]
     pub nests: bool,
     /// It restarts its upstream, which must therefore be its own and in its fragment.
+    #[doc(hidden)]
     pub restarts_input: bool,
     /// This input closes a directed cycle.
+    #[doc(hidden)]
     pub back_input: Option<usize>,
     /// It reads item times. Where those are arrival times, it wants time to advance at each
     /// multiple of this step, unless the step is zero.
@@ -85,6 +93,7 @@ pub struct Constraints {
     /// The promise of its outgoing edges.
     pub delivery: Option<Delivery>,
     /// Nodes with the same group stay in one fragment.
+    #[doc(hidden)]
     pub group: Option<usize>,
 }
 
@@ -108,6 +117,7 @@ pub struct Hints {
 impl Node {
     /// A node with no outputs yet, made at the caller's line.
     #[track_caller]
+    #[doc(hidden)]
     pub fn new<O: RawOperator>(
         op: &'static str,
         make: impl Fn() -> O + Send + Sync + 'static,
@@ -117,6 +127,7 @@ impl Node {
 
     /// The same from a factory that is already erased.
     #[track_caller]
+    #[doc(hidden)]
     pub fn from_factory(op: &'static str, factory: Factory) -> Self {
         Self {
             name: op.to_owned(),
@@ -136,6 +147,7 @@ impl Node {
 
     /// Adds an output of type `T`.
     #[must_use]
+    #[doc(hidden)]
     pub fn output<T: Data>(mut self) -> Self {
         self.outputs.push(ItemType::of::<T>());
         self
@@ -143,6 +155,7 @@ impl Node {
 
     /// Declares the parameters.
     #[must_use]
+    #[doc(hidden)]
     pub fn params(mut self, params: impl fmt::Display) -> Self {
         self.params = params.to_string();
         self
@@ -150,6 +163,7 @@ impl Node {
 
     /// Sets some of its traits.
     #[must_use]
+    #[doc(hidden)]
     pub fn with(mut self, set: impl FnOnce(&mut Traits)) -> Self {
         set(&mut self.traits);
         self
@@ -157,6 +171,7 @@ impl Node {
 
     /// Has planning refuse the node with `cause` and `help`, if `faulty`.
     #[must_use]
+    #[doc(hidden)]
     pub fn refuse_if(mut self, faulty: bool, cause: &str, help: &str) -> Self {
         if faulty {
             self.fault = Some(crate::Error::new(cause).help(help));
@@ -166,12 +181,14 @@ impl Node {
 
     /// Attaches something that a pass can look up by its type, such as a filter's predicate.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_facet(mut self, facet: impl Any + Send + Sync) -> Self {
         self.set_facet(facet);
         self
     }
 
     /// The same in place. It hides an earlier facet of that type.
+    #[doc(hidden)]
     pub fn set_facet(&mut self, facet: impl Any + Send + Sync) {
         self.facets.push(Arc::new(facet));
     }

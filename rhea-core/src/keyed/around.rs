@@ -18,7 +18,7 @@ const ITEMS: usize = 0;
 const TRIGGERS: usize = 1;
 
 /// The items around one trigger. See [`Stream::around`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Clip<C, T> {
     /// The trigger.

@@ -316,11 +316,11 @@ impl<K: Key, T: Data, O: Operator<T> + Clone> RawOperator for Copies<K, T, O> {
     }
 
     fn progress(&self, input: Progress) -> Progress {
-        input.held_at(self.earliest.next())
+        input.held_at(self.earliest.earliest())
     }
 
     fn deadline(&self) -> Option<Moment> {
-        self.deadlines.next()
+        self.deadlines.earliest()
     }
 
     fn on_deadline(&mut self, cx: &mut Context<'_>) -> Result<()> {

@@ -31,6 +31,8 @@ pub struct Keyed<K, T> {
     pub(crate) time_to_live: Option<Duration>,
 }
 
+crate::brief_debug!([K, T] Keyed<K, T> { entries });
+
 /// What travels down the edges of a keyed stream.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Entry<K, T> {
@@ -96,6 +98,7 @@ impl<K: Key, T: Data> Keyed<K, T> {
     node_settings!();
 
     /// The output that it stands for.
+    #[doc(hidden)]
     pub fn port(&self) -> &Port {
         self.entries.port()
     }

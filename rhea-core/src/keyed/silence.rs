@@ -182,7 +182,7 @@ impl<K: Key, T: Data, U: Data> Operator<Entry<K, T>> for Watch<K, T, U> {
     }
 
     fn deadline(&self) -> Option<Moment> {
-        self.checks.next()
+        self.checks.earliest()
     }
 
     fn on_deadline(&mut self, out: &mut Output<'_, U>) -> Result<()> {

@@ -30,7 +30,7 @@ pub(crate) struct NodeInfo {
     pub arrival_times: bool,
     /// Whether its state is committed to disk.
     pub durable: bool,
-    pub input_count: usize,
+    pub(crate) input_count: usize,
 }
 
 /// What an operator has asked of the executor.
@@ -41,8 +41,8 @@ pub(crate) struct Control {
     pub paused: bool,
     pub poll_soon: bool,
     pub waiting: bool,
-    pub watch_cycle: bool,
-    pub restart_input: bool,
+    pub(crate) watch_cycle: bool,
+    pub(crate) restart_input: bool,
     /// Something waits for the next commit. The executor lowers it when it saves.
     pub wants_commit: bool,
     /// Set by the executor once it has been told to stop.
@@ -67,20 +67,24 @@ pub struct Context<'a> {
     pub(crate) has_room: bool,
 }
 
+crate::brief_debug!(Context<'_> { time, batch_size });
+
 impl Context<'_> {
     /// The batch that output `output` will send. If [`is_timed`](Self::is_timed), items put there
     /// without times get [`time`](Self::time).
+    #[doc(hidden)]
     pub fn output(&mut self, output: usize) -> &mut Batch {
         &mut self.outputs[output]
     }
 
     /// The main output, typed. Panics unless its items are of type `T`.
+    #[doc(hidden)]
     pub fn typed<T: Data>(&mut self) -> Output<'_, T> {
         Output::new(Context { outputs: self.outputs, control: self.control, ..*self })
     }
 
     /// Emits one item on a side output, such as that of late items.
-    pub fn push_side<T: Data>(&mut self, output: usize, item: T, time: Timestamp) {
+    pub(crate) fn push_side<T: Data>(&mut self, output: usize, item: T, time: Timestamp) {
         let (items, times) = self.outputs[output].parts();
         items.push(item);
         times.push(time);
@@ -93,7 +97,7 @@ impl Context<'_> {
     }
 
     /// Whether its consumers have room. Only an operator that absorbs is called without.
-    pub fn has_room(&self) -> bool {
+    pub(crate) fn has_room(&self) -> bool {
         self.has_room
     }
 
@@ -129,7 +133,7 @@ impl Context<'_> {
         &self.environment.limits
     }
 
-    /// The clock and limits, for an executor nested in this node.
+    /// What the nodes of this machine share.
     pub fn environment(&self) -> &Environment {
         self.environment
     }
@@ -146,7 +150,7 @@ impl Context<'_> {
     }
 
     /// How many inputs the node has.
-    pub fn input_count(&self) -> usize {
+    pub(crate) fn input_count(&self) -> usize {
         self.node.input_count
     }
 
@@ -186,22 +190,22 @@ impl Context<'_> {
     }
 
     /// Starts a dormant input.
-    pub fn open_input(&mut self, input: usize) {
+    pub(crate) fn open_input(&mut self, input: usize) {
         self.control.open.push(input);
     }
 
     /// Gives up an input, which then counts as ended.
-    pub fn cancel_input(&mut self, input: usize) {
+    pub(crate) fn cancel_input(&mut self, input: usize) {
         self.control.cancel.push(input);
     }
 
     /// Starts its whole upstream afresh. The node must have declared that it restarts its input.
-    pub fn restart_input(&mut self) {
+    pub(crate) fn restart_input(&mut self) {
         self.control.restart_input = true;
     }
 
     /// For the head of a cycle: asks to be told, once, when nothing moves in the cycle.
-    pub fn watch_cycle(&mut self) {
+    pub(crate) fn watch_cycle(&mut self) {
         self.control.watch_cycle = true;
     }
 

@@ -15,6 +15,8 @@ pub struct Output<'a, T: Data> {
     cx: Context<'a>,
 }
 
+crate::brief_debug!([T: Data] Output<'_, T> { cx });
+
 impl<'a, T: Data> Output<'a, T> {
     pub(super) fn new(cx: Context<'a>) -> Self {
         let (items, times) = cx.outputs[0].parts();

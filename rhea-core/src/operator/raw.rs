@@ -74,7 +74,7 @@ pub trait RawOperator: Send + 'static {
         Ok(())
     }
 
-    /// For the head of a cycle: nothing is moving in the cycle. See [`Context::watch_cycle`].
+    /// For the head of a cycle: nothing is moving in the cycle. See `Context::watch_cycle`.
     /// Also called when a cycle around it would end while it refuses what its own has fed back.
     fn on_cycle_drained(&mut self, _cx: &mut Context<'_>) -> Result<()> {
         Ok(())

@@ -15,6 +15,8 @@ pub struct Tally {
     counters: Arc<Counters>,
 }
 
+crate::brief_debug!(Tally { name });
+
 impl Tally {
     pub(super) fn new(name: &str, counters: &Arc<Counters>) -> Self {
         Self { name: name.into(), counters: counters.clone() }

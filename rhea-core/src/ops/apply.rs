@@ -13,8 +13,12 @@ impl<T: Data> Stream<T> {
     ///
     /// - **Completion, errors, backpressure:** as the operator decides. A panic becomes an error.
     /// ```
-    /// use rhea_core::operator::{Operator, Output};
-    /// use rhea_core::{Result, state::State, testing::collect};
+    /// # mod rhea {
+    /// #     pub use rhea_core::*;
+    /// #     pub mod operator { pub use rhea_core::{operator::*, state::State}; }
+    /// # }
+    /// use rhea::operator::{Operator, Output, State};
+    /// use rhea::{Result, testing::collect};
     ///
     /// /// Emits each new record.
     /// #[derive(Clone, Default)]

@@ -43,6 +43,8 @@ impl<T: Data> Stream<T> {
 /// is between two tries of a `retry`.
 pub struct Sender<T>(Arc<Sending<T>>);
 
+crate::brief_debug!([T] Sender<T>);
+
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
@@ -51,6 +53,9 @@ impl<T> Clone for Sender<T> {
 
 impl<T> Sender<T> {
     /// Sends `item`, waiting for room.
+    ///
+    /// # Errors
+    /// If the stream has ended.
     pub async fn send(&self, item: T) -> Result<()> {
         let mut item = Some(item);
         std::future::poll_fn(|cx| {
@@ -69,12 +74,18 @@ impl<T> Sender<T> {
     }
 
     /// Sends `item`, blocking this thread until there is room.
+    ///
+    /// # Errors
+    /// If the stream has ended.
     pub fn send_blocking(&self, item: T) -> Result<()> {
         futures::executor::block_on(self.send(item))
     }
 
     /// Sends `item` without waiting, as a driver's callback must. If there is no room it returns
     /// `false`, and the item is dropped and counted at the channel's node.
+    ///
+    /// # Errors
+    /// If the stream has ended.
     pub fn send_or_drop(&self, item: T) -> Result<bool> {
         let mut shared = self.0.0.lock_open()?;
         let has_room = shared.items.len() < shared.capacity;

@@ -33,12 +33,15 @@ impl<T: Data> Stream<T> {
 #[derive(Clone)]
 pub struct Predicate(Arc<dyn TestBatch>);
 
+crate::brief_debug!(Predicate);
+
 impl Predicate {
     fn new<T: Data>(keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
         Self(Arc::new(Test(keep, PhantomData)))
     }
 
     /// Fills `mask` with the outcome for each item. After a panic, it has those before it.
+    #[doc(hidden)]
     pub fn test(&self, batch: &Batch, mask: &mut Vec<bool>) -> Result<()> {
         mask.clear();
         catch_unwind(AssertUnwindSafe(|| self.0.test(batch, mask)))

@@ -47,9 +47,12 @@ fn erased(op: &'static str, mapping: Mapping) -> Node {
 #[derive(Clone)]
 pub struct Mapping(Arc<dyn MapBatch>);
 
+crate::brief_debug!(Mapping);
+
 impl Mapping {
     /// Moves the first `count` items of `input` through the function into `output`, with their
     /// times. After a panic, `output` has the items before it.
+    #[doc(hidden)]
     pub fn apply(&self, input: &mut Batch, count: usize, output: &mut Batch) {
         let count = count.min(input.len());
         if count == input.times().len() && output.times().is_empty() {

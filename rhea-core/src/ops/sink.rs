@@ -145,10 +145,13 @@ impl<T: Data> SinkWriter<T> for Box<dyn SinkWriter<T>> {
 }
 
 /// A sink with a last value. See [`Sink::on_stop`].
+#[must_use = "give it to `Stream::sink`"]
 pub struct OnStop<S, T> {
     sink: S,
     value: Mutex<T>,
 }
+
+crate::brief_debug!([S, T] OnStop<S, T>);
 
 impl<T: Data, S: Sink<T>> Sink<T> for OnStop<S, T> {
     type Writer = WithLastItem<S::Writer, T>;

@@ -134,6 +134,8 @@ impl Context<'_> {
 #[must_use = "a stream runs only if it leads to a sink of a flow"]
 pub struct SourceStream<T>(pub(super) Stream<T>);
 
+crate::brief_debug!([T] SourceStream<T>);
+
 impl<T: Data> SourceStream<T> {
     /// The rows or messages that could not be read. They are counted whether or not this is used.
     pub fn rejects(&self) -> Stream<Reject> {

@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::graph::Port;
-use crate::{Data, Stream};
+use crate::{Data, Handle, Stream};
 
 /// Makes an item of a value that cannot be serialised, such as a handle on a GPU buffer.
 ///
@@ -58,9 +58,9 @@ impl<T: Data> Stream<T> {
     /// });
     /// assert_eq!(lengths, [1, 2]);
     /// ```
-    pub fn together<R: AsRef<Port>>(&self, build: impl FnOnce(Self) -> R) -> R {
+    pub fn together<R: Handle>(&self, build: impl FnOnce(Self) -> R) -> R {
         let result = build(self.clone());
-        group(self.port(), result.as_ref());
+        group(self.port(), result.node_port());
         result
     }
 }

@@ -34,6 +34,8 @@ pub struct Pattern<E: 'static, B: Bindings, L = NoLast> {
     last: PhantomData<L>,
 }
 
+crate::brief_debug!([E, B: Bindings, L] Pattern<E, B, L>);
+
 impl<E: Data, B: Bindings, L> Clone for Pattern<E, B, L> {
     fn clone(&self) -> Self {
         Self::of(self.program.clone(), self.readers.clone())

@@ -42,6 +42,8 @@ pub struct Matches<S, E: 'static, B: Bindings, L> {
     consumes: bool,
 }
 
+crate::brief_debug!([S, E, B: Bindings, L] Matches<S, E, B, L> { consumes });
+
 /// What a pattern over events of type `E` emits. It dereferences to that stream, `S`. `T` is the
 /// stream of the matches that time out.
 #[derive(Clone)]
@@ -53,6 +55,8 @@ pub struct MatchStream<S, T, E> {
     /// Whether `timed_out` has been asked for. If not, nothing is spent on it.
     reports: Arc<AtomicBool>,
 }
+
+crate::brief_debug!([S: std::fmt::Debug, T, E] MatchStream<S, T, E> { matched });
 
 type Unfinished<B> = Match<<B as Bindings>::Unfinished>;
 

@@ -29,6 +29,8 @@ pub struct FleetAggregate<K, T, V> {
     input: std::marker::PhantomData<fn(K, T)>,
 }
 
+crate::brief_debug!([K, T, V] FleetAggregate<K, T, V>);
+
 impl<K, T, V> Deref for FleetAggregate<K, T, V> {
     type Target = View<V>;
     fn deref(&self) -> &View<V> {

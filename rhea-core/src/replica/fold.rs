@@ -16,7 +16,7 @@ use crate::{Data, Error, Key, Moment, Result, Timestamp, millis};
 const SHORTEST_LIFE: Duration = millis(100);
 
 /// An aggregate over the fleet, and whom it covers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Folded<A> {
     /// What the aggregate made of the members' elements.

@@ -55,6 +55,9 @@ impl Survey {
 impl Replicas {
     /// The variable `id`. This has the other machines asked what they hold, so a call a little
     /// later knows more of them.
+    ///
+    /// # Errors
+    /// If the flow has no variable `id`.
     pub fn get_json(&self, id: &str) -> Result<VariableReport> {
         let cell = self.named(id)?;
         self.refresh(&cell)?;
@@ -79,6 +82,9 @@ impl Replicas {
     }
 
     /// Sets the register or flag `id`, and reports as [`get_json`](Self::get_json) does.
+    ///
+    /// # Errors
+    /// If there is no register or flag `id`, or `value` is not of its type.
     pub fn set_json(&self, id: &str, value: &Json) -> Result<VariableReport> {
         self.named(id)?.write(|holding| holding.assign(value, self.writer()?))?;
         self.get_json(id)

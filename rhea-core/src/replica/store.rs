@@ -19,6 +19,8 @@ use crate::{Clock, Data, Moment, Result};
 #[derive(Clone)]
 pub struct Replicas(pub(super) Arc<Store>);
 
+crate::brief_debug!(Replicas);
+
 pub(super) struct Store {
     pub machine: String,
     /// Names this run of the machine.

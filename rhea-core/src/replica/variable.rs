@@ -91,6 +91,8 @@ pub struct View<V> {
     pub(super) read: Read<V>,
 }
 
+crate::brief_debug!([V] View<V>);
+
 impl<V> Clone for View<V> {
     fn clone(&self) -> Self {
         Self { uses: self.uses.clone(), read: self.read.clone() }
@@ -125,6 +127,8 @@ pub struct Variable<C: Crdt> {
     view: View<C::Value>,
     crdt: PhantomData<fn(C)>,
 }
+
+crate::brief_debug!([C: Crdt] Variable<C>);
 
 impl<C: Crdt> Deref for Variable<C> {
     type Target = View<C::Value>;

@@ -16,6 +16,8 @@ pub struct Backlog<T> {
     pub(super) stored: Extent,
 }
 
+crate::brief_debug!([T] Backlog<T>);
+
 impl<T> Default for Backlog<T> {
     fn default() -> Self {
         Self { entries: Queue::default(), earliest: VecDeque::new(), stored: 0..0 }
@@ -47,7 +49,7 @@ impl<T> Backlog<T> {
 
     /// The same, but fails rather than pass `max_held`.
     #[inline]
-    pub fn push_capped(&mut self, item: T, time: Timestamp, max_held: usize) -> Result<()> {
+    pub(crate) fn push_capped(&mut self, item: T, time: Timestamp, max_held: usize) -> Result<()> {
         if self.len() >= max_held {
             return Err(crate::Error::cap("the items that it holds", "max_held", max_held));
         }

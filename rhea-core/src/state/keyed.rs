@@ -19,6 +19,8 @@ pub struct KeyedState<K, V> {
     extents: BTreeMap<&'static str, HashMap<K, Extent>>,
 }
 
+crate::brief_debug!([K, V] KeyedState<K, V>);
+
 impl<K: Key, V> Default for KeyedState<K, V> {
     fn default() -> Self {
         Self {
@@ -69,7 +71,11 @@ impl<K: Key, V> KeyedState<K, V> {
         Some(value)
     }
 
-    /// The value of `key`, made by `initial` if it has none. Fails rather than pass `max_keys`.
+    /// The value of `key`, made by `initial` if it has none.
+    ///
+    /// # Errors
+    /// If a new key would pass `max_keys`, which
+    /// [`Context::limits`](crate::operator::Context::limits) has.
     #[inline]
     pub fn entry(
         &mut self,

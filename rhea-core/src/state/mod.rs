@@ -58,12 +58,13 @@ impl Address {
 /// What changed in one node since it was last saved, in order. `None` removes an entry.
 pub type Changes = Vec<(Address, Option<Vec<u8>>)>;
 
-/// All the saved state of one node.
+/// All the saved state of one node. See [`Harness::save`](crate::testing::Harness::save).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Saved(BTreeMap<Address, Vec<u8>>);
 
 impl Saved {
     /// Brings it up to date.
+    #[doc(hidden)]
     pub fn apply(&mut self, changes: Changes) {
         for (address, value) in changes {
             match value {
@@ -75,11 +76,13 @@ impl Saved {
     }
 
     /// Every entry, in order.
+    #[doc(hidden)]
     pub fn entries(&self) -> impl Iterator<Item = (&Address, &[u8])> {
         self.0.iter().map(|(address, value)| (address, &value[..]))
     }
 
     /// Whether it has no entry.
+    #[doc(hidden)]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -94,6 +97,8 @@ impl Saved {
 /// Saves or restores an operator's fields. The operator lists them once, for both directions.
 pub struct State<'a>(Direction<'a>, Option<&'a mut CommitTasks>);
 
+crate::brief_debug!(State<'_>);
+
 enum Direction<'a> {
     Save(&'a mut Changes),
     Restore(&'a Saved),
@@ -102,16 +107,19 @@ enum Direction<'a> {
 
 impl<'a> State<'a> {
     /// Adds to `changes` what is new since the last save, which the first time is everything.
+    #[doc(hidden)]
     pub fn saving(changes: &'a mut Changes) -> Self {
         Self(Direction::Save(changes), None)
     }
 
     /// The same for a commit, whose tasks are added to `tasks`.
+    #[doc(hidden)]
     pub fn committing(changes: &'a mut Changes, tasks: &'a mut CommitTasks) -> Self {
         Self(Direction::Save(changes), Some(tasks))
     }
 
     /// Fills a fresh operator from `saved`.
+    #[doc(hidden)]
     pub fn restoring(saved: &'a Saved) -> Self {
         Self(Direction::Restore(saved), None)
     }

@@ -49,5 +49,5 @@ fn timers_fire_by_time_then_key_after_a_restore() {
     let mut timers = Timers::<char, u32>::new();
     State::restoring(&saved).timers("due", &mut timers).unwrap();
     let fired: Vec<_> = std::iter::from_fn(|| timers.pop_due(5)).collect();
-    assert_eq!((fired, timers.next()), (vec![(1, 'b'), (5, 'a'), (5, 'c')], Some(7)));
+    assert_eq!((fired, timers.earliest()), (vec![(1, 'b'), (5, 'a'), (5, 'c')], Some(7)));
 }

@@ -13,6 +13,8 @@ pub struct Timers<K, T> {
     by_time: BTreeSet<(T, K)>,
 }
 
+crate::brief_debug!([K, T] Timers<K, T>);
+
 impl<K: Key, T: Key + Copy> Default for Timers<K, T> {
     fn default() -> Self {
         Self { by_key: KeyedState::new(), by_time: BTreeSet::new() }
@@ -50,13 +52,13 @@ impl<K: Key, T: Key + Copy> Timers<K, T> {
     }
 
     /// When the first timer fires.
-    pub fn next(&self) -> Option<T> {
+    pub fn earliest(&self) -> Option<T> {
         self.by_time.first().map(|(time, _)| *time)
     }
 
     /// Takes out the first timer, if its time is `now` or earlier.
     pub fn pop_due(&mut self, now: T) -> Option<(T, K)> {
-        self.next().filter(|time| *time <= now)?;
+        self.earliest().filter(|time| *time <= now)?;
         let (time, key) = self.by_time.pop_first()?;
         self.by_key.remove(&key);
         Some((time, key))

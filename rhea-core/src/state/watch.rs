@@ -49,7 +49,7 @@ impl CommitWatch {
     }
 
     /// Whether a step waits for a commit that is not saved yet.
-    pub fn needs_commit(&self) -> bool {
+    pub(crate) fn needs_commit(&self) -> bool {
         self.saved < self.steps
     }
 }

@@ -34,9 +34,7 @@ pub trait Run: Send + Sync {
     fn status(&self) -> Status;
 
     /// The variables of this process's machine, or of the coordinator if it is every machine.
-    fn variables(&self) -> Option<crate::replica::Replicas> {
-        None
-    }
+    fn variables(&self) -> crate::replica::Replicas;
 
     /// The plan that runs, for the dashboard.
     fn plan(&self) -> Option<Plan> {

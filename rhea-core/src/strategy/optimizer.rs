@@ -82,6 +82,7 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     /// A survey with the given fields.
+    #[doc(hidden)]
     pub fn new(
         graph: &'a FlowGraph,
         config: &'a Config,

@@ -126,7 +126,7 @@ impl Capacity {
 }
 
 /// Why a transport could not be opened.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}\nhelp: {help}")]
 #[non_exhaustive]
 pub struct TransportError {

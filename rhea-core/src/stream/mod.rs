@@ -22,8 +22,10 @@ pub struct Stream<T> {
     item: PhantomData<fn() -> T>,
 }
 
+crate::brief_debug!([T] Stream<T> { port });
+
 /// The end of a branch: a sink, to be listed in a flow.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[must_use = "a sink runs only if it is listed in a flow"]
 pub struct Terminal {
     port: Port,
@@ -35,14 +37,24 @@ impl<T> Clone for Stream<T> {
     }
 }
 
-impl<T> AsRef<Port> for Stream<T> {
-    fn as_ref(&self) -> &Port {
+/// A [`Stream`] or a [`Terminal`], as [`Stream::together`] may return either. It is sealed.
+pub trait Handle: Sealed {}
+
+pub trait Sealed {
+    fn node_port(&self) -> &Port;
+}
+
+impl<T> Handle for Stream<T> {}
+impl Handle for Terminal {}
+
+impl<T> Sealed for Stream<T> {
+    fn node_port(&self) -> &Port {
         &self.port
     }
 }
 
-impl AsRef<Port> for Terminal {
-    fn as_ref(&self) -> &Port {
+impl Sealed for Terminal {
+    fn node_port(&self) -> &Port {
         &self.port
     }
 }
@@ -55,17 +67,19 @@ impl<T> From<&Stream<T>> for Stream<T> {
 
 impl<T: Data> Stream<T> {
     /// The stream of a new node, which gets a main output of type `T` unless it lists its outputs.
+    #[doc(hidden)]
     pub fn from_node(node: Node, inputs: Vec<Port>) -> Self {
         let node = if node.outputs.is_empty() { node.output::<T>() } else { node };
         Self::from_port(Port::new(node, inputs))
     }
 
     /// The stream of an output whose items are of type `T`.
-    pub fn from_port(port: Port) -> Self {
+    pub(crate) fn from_port(port: Port) -> Self {
         Self { port, item: PhantomData }
     }
 
     /// The output that it stands for.
+    #[doc(hidden)]
     pub fn port(&self) -> &Port {
         &self.port
     }
@@ -99,11 +113,13 @@ pub(crate) fn copies_of<V: Clone + Send>(value: V) -> impl Fn() -> V + Send + Sy
 
 impl Terminal {
     /// The handle of a new node with no outputs.
+    #[doc(hidden)]
     pub fn from_node(node: Node, inputs: Vec<Port>) -> Self {
         Self { port: Port::new(node, inputs) }
     }
 
     /// The node that it stands for.
+    #[doc(hidden)]
     pub fn port(&self) -> &Port {
         &self.port
     }

@@ -18,7 +18,7 @@ use crate::{Clock, Data, Moment, Result, Stream, VirtualClock, hours};
 const HORIZON: Duration = hours(24 * 366);
 
 /// What a stream has emitted, each with the virtual time since the start.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Recording<T> {
     /// The items.
@@ -33,7 +33,10 @@ impl<T> Recording<T> {
         self.items.into_iter().map(|(_, item)| item).collect()
     }
 
-    /// The same, but panics unless the stream has completed.
+    /// The items of a stream that has completed.
+    ///
+    /// # Panics
+    /// Unless the stream has completed.
     #[track_caller]
     pub fn into_completed(self) -> Vec<T> {
         match &self.end {
@@ -54,6 +57,8 @@ pub struct Harness<T> {
     recording: Recording<T>,
 }
 
+crate::brief_debug!([T] Harness<T> { clock });
+
 #[derive(Default)]
 struct Woken(AtomicBool);
 
@@ -64,7 +69,10 @@ impl Wake for Woken {
 }
 
 impl<T: Data> Harness<T> {
-    /// Prepares `stream` with the default configuration. Panics if it is refused.
+    /// Prepares `stream` with the default configuration.
+    ///
+    /// # Panics
+    /// If it is refused.
     #[track_caller]
     pub fn new(stream: &Stream<T>) -> Self {
         match Self::with_config(stream, &Config::default()) {
@@ -74,6 +82,9 @@ impl<T: Data> Harness<T> {
     }
 
     /// Prepares `stream` with the limits of `config`.
+    ///
+    /// # Errors
+    /// If it is refused.
     pub fn with_config(stream: &Stream<T>, config: &Config) -> Result<Self> {
         let reader = Port::new(Node::new("reader", || Forward), vec![stream.port().clone()]);
         let graph = FlowGraph::new([&reader])?;
@@ -128,7 +139,10 @@ impl<T: Data> Harness<T> {
         self.recording.clone()
     }
 
-    /// The counters of the node `name`. Panics if there is none.
+    /// The counters of the node `name`.
+    ///
+    /// # Panics
+    /// If there is none.
     #[track_caller]
     pub fn node(&self, name: &str) -> NodeStatus {
         match self.nodes.iter().find(|(own, ..)| own == name) {
@@ -148,6 +162,9 @@ impl<T: Data> Harness<T> {
     }
 
     /// Brings `saved` up to date with the state of every node.
+    ///
+    /// # Errors
+    /// If a node holds something that cannot be saved.
     pub fn save(&mut self, saved: &mut BTreeMap<String, Saved>) -> Result<()> {
         for (node, changes) in self.executor.save()? {
             saved.entry(node).or_default().apply(changes);
@@ -156,6 +173,9 @@ impl<T: Data> Harness<T> {
     }
 
     /// Gives the nodes their saved state, before they first run.
+    ///
+    /// # Errors
+    /// If the state does not fit a node.
     pub fn restore(&mut self, saved: &BTreeMap<String, Saved>) -> Result<()> {
         self.executor.restore(saved)
     }

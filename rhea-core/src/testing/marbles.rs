@@ -29,7 +29,7 @@ const AFTERMATH: u32 = 1000;
 /// let heartbeat = marbles.live::<char>("-a--b------------c");
 /// marbles.assert(&heartbeat.timeout(hours(1)), "-a--b-----#");
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Marbles {
     frame: Duration,
 }
@@ -59,14 +59,20 @@ impl Default for Marbles {
 }
 
 impl Marbles {
-    /// Diagrams whose columns are `frame` apart. Panics if that is zero.
+    /// Diagrams whose columns are `frame` apart.
+    ///
+    /// # Panics
+    /// If that is zero.
     #[track_caller]
     pub fn with_frame(frame: Duration) -> Self {
         assert!(!frame.is_zero(), "a frame must be longer than zero");
         Self { frame }
     }
 
-    /// The timetable that `diagram` shows. Panics if it cannot be read.
+    /// The timetable that `diagram` shows.
+    ///
+    /// # Panics
+    /// If it cannot be read.
     #[track_caller]
     pub fn script<T: Data + FromStr>(self, diagram: &str) -> Script<T> {
         let mut script = Script::new([]);

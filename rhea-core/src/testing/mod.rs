@@ -8,6 +8,8 @@ pub use harness::{Harness, Recording};
 pub use marbles::{Marbles, assert_marbles, cold, live};
 pub use script::Script;
 
+pub use crate::VirtualClock;
+pub use crate::state::Saved;
 use std::time::Duration;
 
 use crate::config::Config;
@@ -15,7 +17,10 @@ use crate::executor::End;
 use crate::graph::FlowGraph;
 use crate::{Data, Error, Result, Stream, Terminal};
 
-/// The items of a stream that completes. Panics if it fails, or if it waits for ever.
+/// The items of a stream that completes.
+///
+/// # Panics
+/// If it is refused, fails, or waits for ever.
 #[track_caller]
 pub fn items<T: Data>(stream: &Stream<T>) -> Vec<T> {
     let mut harness = Harness::new(stream);
@@ -24,6 +29,9 @@ pub fn items<T: Data>(stream: &Stream<T>) -> Vec<T> {
 }
 
 /// The items of a stream that completes, each with the virtual time at which it came.
+///
+/// # Panics
+/// If it is refused, fails, or waits for ever.
 #[track_caller]
 pub fn timed<T: Data>(stream: &Stream<T>) -> Vec<(Duration, T)> {
     let recording = Harness::new(stream).run_to_end().recording();
@@ -31,7 +39,10 @@ pub fn timed<T: Data>(stream: &Stream<T>) -> Vec<(Duration, T)> {
     times.into_iter().zip(recording.into_completed()).collect()
 }
 
-/// Why a stream is refused or fails. Panics if it does neither.
+/// Why a stream is refused or fails.
+///
+/// # Panics
+/// If it does neither.
 #[track_caller]
 pub fn failure<T: Data>(stream: &Stream<T>) -> Error {
     let harness = Harness::with_config(stream, &Config::default());
@@ -41,7 +52,13 @@ pub fn failure<T: Data>(stream: &Stream<T>) -> Error {
     }
 }
 
-/// Runs a stream into its sink, and returns the error that reached it. Panics if it waits for ever.
+/// Runs a stream into its sink.
+///
+/// # Errors
+/// If it is refused, or an error reaches the sink.
+///
+/// # Panics
+/// If it waits for ever.
 #[track_caller]
 pub fn run(sink: &Terminal) -> Result<()> {
     let mut harness =
@@ -53,7 +70,10 @@ pub fn run(sink: &Terminal) -> Result<()> {
     }
 }
 
-/// The items that `build` makes of `input`. Panics unless the stream completes.
+/// The items that `build` makes of `input`.
+///
+/// # Panics
+/// Unless the stream completes.
 #[track_caller]
 pub fn collect<I, U: Data>(input: I, build: impl FnOnce(Stream<I::Item>) -> Stream<U>) -> Vec<U>
 where

@@ -36,7 +36,7 @@ use crate::time::tick_of;
 use crate::{Data, Key, Keyed, Stream, Timestamp};
 
 /// The result of one window. Its time is the last instant of that window.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Windowed<K, A> {
     /// The key of its items, which is `()` if they have none.
     pub key: K,
@@ -56,6 +56,8 @@ pub struct Windows<K, T> {
     window: Window,
 }
 
+crate::brief_debug!([K, T] Windows<K, T> { input, window });
+
 /// The results of windows over items of type `T`. It dereferences to their [`Stream`].
 #[derive(Clone)]
 #[must_use = "a stream runs only if it leads to a sink of a flow"]
@@ -63,6 +65,8 @@ pub struct WindowStream<K, A, T> {
     results: Stream<Windowed<K, A>>,
     late: Stream<T>,
 }
+
+crate::brief_debug!([K, A, T] WindowStream<K, A, T> { results });
 
 impl<T: Data> Stream<T> {
     /// Groups all items into windows, under the key `()`. See [`Windows::aggregate`].

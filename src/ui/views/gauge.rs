@@ -7,11 +7,11 @@ use rhea_core::ops::Sink;
 use rhea_core::{Data, Error, Result, Timestamp};
 use serde_json::json;
 
-use super::{Reading, Showing, View, line};
+use super::{Plottable, Showing, View, line};
 
 pub(super) const OP: &str = "ui_gauge";
 
-/// Shows the latest [`Reading`] on a dial that spans `range`.
+/// Shows the latest [`Plottable`] on a dial that spans `range`.
 pub fn gauge(title: impl Into<String>, range: RangeInclusive<f64>) -> Gauge {
     Gauge { title: title.into(), unit: String::new(), range, value: f64::NAN }
 }
@@ -33,7 +33,7 @@ impl Gauge {
     }
 }
 
-impl<T: Data + Reading> Sink<T> for Gauge {
+impl<T: Data + Plottable> Sink<T> for Gauge {
     type Writer = Showing<Self>;
 
     fn op(&self) -> &'static str {
@@ -50,7 +50,7 @@ impl<T: Data + Reading> Sink<T> for Gauge {
     }
 }
 
-impl<T: Reading> View<T> for Gauge {
+impl<T: Plottable> View<T> for Gauge {
     fn absorb(&mut self, items: &mut Vec<T>, _: Timestamp) {
         self.value = items.last().map_or(self.value, T::value);
     }

@@ -4,7 +4,7 @@ mod gauge;
 mod image;
 mod pixels;
 mod plot;
-mod reading;
+mod plottable;
 mod tree;
 
 use std::sync::{Arc, Mutex};
@@ -14,7 +14,7 @@ use bytes::Bytes;
 pub use gauge::{Gauge, gauge};
 pub use pixels::Pixels;
 pub use plot::{Plot, plot};
-pub use reading::Reading;
+pub use plottable::Plottable;
 use rhea_core::graph::FlowGraph;
 use rhea_core::operator::Context;
 use rhea_core::ops::SinkWriter;

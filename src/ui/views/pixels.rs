@@ -13,7 +13,10 @@ pub struct Pixels {
 }
 
 impl Pixels {
-    /// Fails unless `rgb` has three bytes for each pixel.
+    /// A picture of this size.
+    ///
+    /// # Errors
+    /// Unless `rgb` has three bytes for each pixel.
     pub fn new(width: u32, height: u32, rgb: impl Into<Bytes>) -> Result<Self> {
         let rgb = rgb.into();
         if rgb.len() as u128 != u128::from(width) * u128::from(height) * 3 {

@@ -7,7 +7,7 @@ use rhea_core::ops::Sink;
 use rhea_core::{Data, Result, Timestamp};
 use serde_json::json;
 
-use super::{Reading, Showing, View, line, shortened};
+use super::{Plottable, Showing, View, line, shortened};
 
 pub(super) const OP: &str = "ui_plot";
 /// The readings of this many milliseconds make one point.
@@ -15,7 +15,7 @@ const STEP: i64 = 100;
 pub(super) const MOST_POINTS: usize = 600;
 pub(super) const MOST_LINES: usize = 8;
 
-/// Plots each [`Reading`] against its time of arrival, with a line for each name.
+/// Plots each [`Plottable`] against its time of arrival, with a line for each name.
 ///
 /// A line keeps 600 points, each with the last, least and greatest value of a tenth of a second, so
 /// no spike is missed. The first 8 names get a line.
@@ -63,7 +63,7 @@ impl Plot {
     }
 }
 
-impl<T: Data + Reading> Sink<T> for Plot {
+impl<T: Data + Plottable> Sink<T> for Plot {
     type Writer = Showing<Self>;
 
     fn op(&self) -> &'static str {
@@ -75,7 +75,7 @@ impl<T: Data + Reading> Sink<T> for Plot {
     }
 }
 
-impl<T: Reading> View<T> for Plot {
+impl<T: Plottable> View<T> for Plot {
     fn absorb(&mut self, items: &mut Vec<T>, now: Timestamp) {
         let (at, mut name) = (now.as_millis() / STEP * STEP, String::new());
         for item in items {

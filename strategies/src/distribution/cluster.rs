@@ -52,8 +52,8 @@ impl Run for ClusterRun {
         self.0.machine().status()
     }
 
-    fn variables(&self) -> Option<Replicas> {
-        Some(self.0.machine().variables())
+    fn variables(&self) -> Replicas {
+        self.0.machine().variables()
     }
 
     fn plan(&self) -> Option<Plan> {

@@ -102,8 +102,8 @@ impl Run for LocalRun {
         status
     }
 
-    fn variables(&self) -> Option<Replicas> {
-        Some(self.drivers.first()?.machine().variables())
+    fn variables(&self) -> Replicas {
+        self.drivers[0].machine().variables()
     }
 
     fn plan(&self) -> Option<Plan> {

@@ -24,14 +24,14 @@ fn rows() -> Vec<Row> {
     (0..ROWS).map(|n| Row { n, room: format!("room{}", n / 40 + n % 2) }).collect()
 }
 
-fn write(rows: Vec<Row>, sink: impl rhea::ops::Sink<Row>) {
+fn write(rows: Vec<Row>, sink: impl rhea::adapter::Sink<Row>) {
     let sink = Stream::from_iter(rows).sink(sink);
     Flow::new("setup", [sink]).config(Default::default()).run().unwrap();
 }
 
 fn read(path: &Path) -> Stream<Row> {
     match path.to_str().unwrap() {
-        name if name.ends_with(".mcap") => mcap::Reader::new(path).topic("/rows").messages().into(),
+        name if name.ends_with(".mcap") => mcap::Reader::new(path).topic("/rows").items().into(),
         name if name.contains(".jsonl") => Reader::jsonl(path).rows().into(),
         _ => Reader::csv(path).rows().into(),
     }
@@ -121,7 +121,7 @@ fn every_file_sink_holds_each_item_once() {
     for name in ["out.csv", "out.jsonl.gz", "out.mcap"] {
         assert_eq!(read(&path(name)).to_vec().unwrap(), rows(), "{name}");
     }
-    let numbers = mcap::Reader::new(path("out.mcap")).topic("/n").messages::<u32>();
+    let numbers = mcap::Reader::new(path("out.mcap")).topic("/n").items::<u32>();
     assert_eq!(numbers.to_vec().unwrap(), Vec::from_iter(0..ROWS));
     assert_eq!(all_in(&path("parts")), rows());
     assert_eq!(all_in(&path("whole")), rows());

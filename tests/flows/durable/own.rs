@@ -4,10 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rhea::adapter::{self, AsyncSource, Fault};
-use rhea::operator::{Operator, Output};
+use rhea::operator::{Operator, Output, State};
 use rhea::prelude::*;
 use rhea::simulation::Simulation;
-use rhea::state::State;
 use rhea::{Data, Moment, Result};
 
 use super::alone;

@@ -14,7 +14,7 @@ use fastrand::Rng;
 use model::{Ending, Outcome};
 use passes::{AheadOfMap, Scatter};
 use program::{MACHINES, Program};
-use rhea::executor::End;
+use rhea::adapter::End;
 use rhea::prelude::*;
 use rhea::simulation::{Recorder, Simulation};
 use rhea::{ExplainFormat, Registry};

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
+use crate::pattern::bindings::Sealed;
 use crate::state::{KeyedState, State};
 use crate::{Data, Result};
 
@@ -82,7 +83,7 @@ impl<T: Data> Mailbox for Messages<T> {
 
 /// The channels of a rule: one [`Channel`], or a tuple of two to six.
 #[diagnostic::on_unimplemented(message = "a rule takes one `Channel`, or a tuple of two to six")]
-pub trait Channels: Copy + Send + Sync + 'static {
+pub trait Channels: Sealed + Copy + Send + Sync + 'static {
     /// A message of each, as the rule consumes them.
     type Messages;
     /// A reference to a message of each, as its guard sees them.
@@ -95,6 +96,8 @@ pub trait Channels: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     fn take(self, mailboxes: &mut [Box<dyn Mailbox>], ids: &[u64]) -> Self::Messages;
 }
+
+impl<T> Sealed for Channel<T> {}
 
 impl<T: Data> Channels for Channel<T> {
     type Messages = T;

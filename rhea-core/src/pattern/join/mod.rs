@@ -58,6 +58,8 @@ pub struct JoinPattern<O: Data> {
     is_misused: bool,
 }
 
+crate::brief_debug!([O: Data] JoinPattern<O>);
+
 /// A rule over the channels `C`, waiting for [`then`](Self::then).
 #[must_use = "a rule is added by `then`"]
 pub struct Rule<'a, C: Channels, O: Data> {
@@ -65,6 +67,8 @@ pub struct Rule<'a, C: Channels, O: Data> {
     channels: C,
     guards: Vec<operator::Guard>,
 }
+
+crate::brief_debug!([C: Channels, O: Data] Rule<'_, C, O>);
 
 impl<O: Data> Default for JoinPattern<O> {
     fn default() -> Self {

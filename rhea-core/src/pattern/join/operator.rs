@@ -63,6 +63,8 @@ pub struct Outbox<'a, O> {
     is_misused: bool,
 }
 
+crate::brief_debug!([O] Outbox<'_, O>);
+
 impl<O> Outbox<'_, O> {
     /// Sends `message` to `channel`. If that is another join pattern's, the stream fails.
     pub fn send<T: Data>(&mut self, channel: Channel<T>, message: T) {

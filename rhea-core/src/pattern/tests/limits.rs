@@ -15,7 +15,7 @@ use crate::{Stream, Timestamp, agg, hours, millis, secs};
 
 fn refusal<B: Bindings>(pattern: Pattern<Event, B>) -> String {
     let found = events("").pattern(pattern).emit(|_| ()).name("mine");
-    let error = Harness::with_config(&found, &Config::default()).err().expect("a refusal");
+    let error = Harness::with_config(&found, &Config::default()).expect_err("a refusal");
     assert_eq!(error.node(), Some("mine"));
     error.to_string()
 }

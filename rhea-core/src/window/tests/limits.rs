@@ -10,7 +10,7 @@ use crate::testing::items;
 use crate::{Result, Window, agg, hours, secs};
 
 fn refusal<T: Data>(stream: &Stream<T>) -> String {
-    Harness::with_config(stream, &Config::default()).err().expect("it is refused").to_string()
+    Harness::with_config(stream, &Config::default()).expect_err("it is refused").to_string()
 }
 
 #[test]

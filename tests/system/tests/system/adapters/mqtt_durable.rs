@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use rhea::mqtt::{self, Subscription, Version};
-use rhea::operator::{Operator, Output};
-use rhea::state::State;
+use rhea::operator::{Operator, Output, State};
 use rhea::{Delivery, Error, Result, files};
 use rhea_system_tests::broker::Broker;
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, mpsc};
 
-use rhea::ops::{Read, Source, SourceInfo, SourceReader};
+use rhea::adapter::{Read, Source, SourceInfo, SourceReader};
 use rhea::prelude::*;
 use rhea::simulation::{Recorder, Simulation};
 use rhea::status::Reason;

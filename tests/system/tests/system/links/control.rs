@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use bytes::Bytes;
+use rhea::adapter::End;
 use rhea::config::Config;
-use rhea::executor::End;
 use rhea::prelude::*;
 use rhea::simulation::{Conditions, Recorder, Simulation};
 use rhea::testing::Script;

@@ -5,9 +5,9 @@ use std::io;
 use std::sync::{Arc, Mutex, Once};
 use std::task::Waker;
 
+use rhea::adapter::{Read, Source, SourceInfo, SourceReader};
 use rhea::config::Config;
 use rhea::operator::Output;
-use rhea::ops::{Read, Source, SourceInfo, SourceReader};
 use rhea::simulation::Recorder;
 use rhea::{Data, Flow, Result, Stream};
 

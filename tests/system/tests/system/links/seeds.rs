@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use rhea::cluster::fuzz;
-use rhea::executor::End;
+use rhea::adapter::End;
 use rhea::prelude::*;
 use rhea::simulation::{Conditions, Recorder, Simulation};
 use rhea::testing::Script;
+use rhea_core::cluster::fuzz;
 
 use super::fleet::plain_config;
 use super::kit::{Feed, crossing};

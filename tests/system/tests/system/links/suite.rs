@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use bytes::Bytes;
-use rhea::cluster::fuzz::in_another_version;
+use rhea::adapter::End;
 use rhea::config::WhenFull;
-use rhea::executor::End;
 use rhea::prelude::*;
 use rhea::simulation::{Recorder, Simulation};
 use rhea::strategy::Frame;
 use rhea::testing::Script;
+use rhea_core::cluster::fuzz::in_another_version;
 use rhea_strategies::transport::Memory;
 use rhea_system_tests::broker::Broker;
 use rhea_system_tests::carrier::Carrier;

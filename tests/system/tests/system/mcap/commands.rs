@@ -17,7 +17,7 @@ fn rhea(folder: &TempDir, arguments: &[&str]) -> Process {
 
 /// What a recording has so far, a line for each message.
 fn held(folder: &TempDir, file: &str) -> Vec<String> {
-    let packets = rhea::mcap::Reader::new(folder.path().join(file)).messages::<Packet>();
+    let packets = rhea::mcap::Reader::new(folder.path().join(file)).items::<Packet>();
     let line = |it: Packet| format!("{} {}", it.channel.topic, String::from_utf8_lossy(&it.data));
     packets.map(line).to_vec().unwrap_or_default()
 }
@@ -118,7 +118,7 @@ fn a_copy_keeps_the_recorded_times_and_a_wrong_topic_is_named() {
     let Some(file) = shared("data/mcap/ros1-camera.mcap") else { return };
     let (folder, name) = (TempDir::new().unwrap(), file.to_str().unwrap());
     rhea(&folder, &["replay", name, "--to", "copy.mcap", "--speed", "max"]).wait().assert(0, &[]);
-    let packets = |file| rhea::mcap::Reader::new(file).messages::<Packet>().to_vec().unwrap();
+    let packets = |file| rhea::mcap::Reader::new(file).items::<Packet>().to_vec().unwrap();
     assert!(packets(folder.path().join("copy.mcap")) == packets(file.clone()));
     rhea(&folder, &["replay", &format!("{name}#/nope"), "--to", "-"])
         .wait()

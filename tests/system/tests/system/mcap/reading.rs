@@ -36,7 +36,7 @@ fn every_message_of_every_recording_reads_as_python_reads_it() {
     let files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(files.len() >= 8);
     for file in files {
-        let ours = mcap::Reader::new(&file).messages::<Value>().to_vec().unwrap();
+        let ours = mcap::Reader::new(&file).items::<Value>().to_vec().unwrap();
         let listed: u64 = mcap::channels(&file).unwrap().iter().map(|(_, count)| count).sum();
         assert_eq!(ours.len() as u64, listed, "{file:?}");
         let Some(theirs) = read_by_python(&file) else { continue };
@@ -86,7 +86,7 @@ fn a_wrong_topic_type_or_file_is_named() {
 #[test]
 fn pace_follows_the_recorded_times_from_the_start_of_the_file() {
     let Some(file) = shared("data/mcap/ros2-walkers.mcap") else { return };
-    let frames = mcap::Reader::new(file).topic("/camera/image_raw").speed(2.0).messages::<Packet>();
+    let frames = mcap::Reader::new(file).topic("/camera/image_raw").speed(2.0).items::<Packet>();
     let began = std::time::Instant::now();
     assert_eq!(frames.to_vec().unwrap().len(), 6);
     assert!(began.elapsed() >= millis(1250), "2.5 s were played in {:?}", began.elapsed());

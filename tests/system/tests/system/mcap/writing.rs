@@ -16,7 +16,7 @@ fn run(sinks: impl IntoIterator<Item = Terminal>) -> Status {
 }
 
 fn count(file: &Path) -> usize {
-    mcap::Reader::new(file).messages::<Value>().to_vec().map_or(0, |all| all.len())
+    mcap::Reader::new(file).items::<Value>().to_vec().map_or(0, |all| all.len())
 }
 
 #[test]

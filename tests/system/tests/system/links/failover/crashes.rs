@@ -3,7 +3,7 @@
 //! 1,000 seeds up, as in CI, and a sample of them otherwise.
 
 use fastrand::Rng;
-use rhea::executor::End;
+use rhea::adapter::End;
 use rhea::prelude::*;
 use rhea::simulation::{Conditions, Simulation};
 

@@ -4,13 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use rhea::adapter::{End, Read, Sink, SinkWriter, Source, SourceInfo, SourceReader};
 use rhea::config::Config;
-use rhea::executor::End;
-use rhea::operator::{self, Output};
-use rhea::ops::{Read, Sink, SinkWriter, Source, SourceInfo, SourceReader};
+use rhea::operator::{self, Output, State};
 use rhea::prelude::*;
 use rhea::simulation::Simulation;
-use rhea::state::State;
 use rhea::{Data, Moment, Result};
 
 pub const ENOUGH: Duration = minutes(10);

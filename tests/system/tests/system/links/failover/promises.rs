@@ -1,7 +1,7 @@
 //! What a durable link promises, in the simulation.
 
+use rhea::adapter::End;
 use rhea::config::{Config, Delivery};
-use rhea::executor::End;
 use rhea::prelude::*;
 use rhea::simulation::{Recorder, Simulation};
 

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 /// A number, or a pair of a name and a number. Implement it to show a type of your own.
-pub trait Reading {
+pub trait Plottable {
     /// Its value. One that is not finite is unknown.
     fn value(&self) -> f64;
 
@@ -13,7 +13,7 @@ pub trait Reading {
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(
-        impl Reading for $number {
+        impl Plottable for $number {
             fn value(&self) -> f64 {
                 *self as f64
             }
@@ -23,19 +23,19 @@ macro_rules! numbers {
 
 numbers!(f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
 
-impl Reading for bool {
+impl Plottable for bool {
     fn value(&self) -> f64 {
         f64::from(*self)
     }
 }
 
-impl<R: Reading> Reading for Option<R> {
+impl<R: Plottable> Plottable for Option<R> {
     fn value(&self) -> f64 {
         self.as_ref().map_or(f64::NAN, R::value)
     }
 }
 
-impl<K: Display, R: Reading> Reading for (K, R) {
+impl<K: Display, R: Plottable> Plottable for (K, R) {
     fn value(&self) -> f64 {
         self.1.value()
     }

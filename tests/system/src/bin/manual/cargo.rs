@@ -16,6 +16,8 @@ enum Cargo {
         target: Target,
         #[arg(long)]
         manifest_path: Option<PathBuf>,
+        #[arg(long, requires = "manifest_path")]
+        bin: Option<String>,
         #[arg(last = true)]
         words: Vec<String>,
     },
@@ -55,6 +57,12 @@ struct Target {
 pub fn main() -> ExitCode {
     match Cargo::parse() {
         Cargo::Build(target) => println!("{}", serde_json::json!({"executable": target.build()})),
+        Cargo::Run { manifest_path: Some(path), bin: Some(bin), words, .. } => {
+            let main = source(&path, &format!("src/bin/{bin}/main.rs"));
+            for flag in words.iter().filter_map(|word| word.strip_prefix("--")) {
+                assert!(main.contains(&format!(" {}: ", flag.replace('-', "_"))), "no --{flag}");
+            }
+        }
         Cargo::Run { manifest_path: Some(path), words, .. } => check_benchmarks(&path, &words),
         Cargo::Run { target, words, .. } => {
             // The binaries here have every feature, so they would not tell.
@@ -111,9 +119,12 @@ fn manifest(path: &Path) -> toml::Table {
     std::fs::read_to_string(checkout().join(path)).unwrap().parse().unwrap()
 }
 
+fn source(manifest: &Path, file: &str) -> String {
+    std::fs::read_to_string(checkout().join(manifest).with_file_name(file)).expect(file)
+}
+
 fn check_benchmarks(manifest: &Path, names: &[String]) {
-    let main = checkout().join(manifest).with_file_name("src/main.rs");
-    let main = std::fs::read_to_string(main).unwrap();
+    let main = source(manifest, "src/main.rs");
     for name in names {
         assert!(main.contains(&format!("(\"{name}\", ")), "there is no benchmark {name}");
     }

@@ -63,6 +63,8 @@ pub(super) struct Lingering<'a> {
     pub control: &'a Control,
     pub work: Option<&'a Work>,
     pub stop: Option<&'a Stop>,
+    /// Whether an earlier run had the plan, and so may have handed it out.
+    pub has_former_plan: bool,
 }
 
 impl Lingering<'_> {
@@ -98,7 +100,9 @@ impl Lingering<'_> {
 
     fn until_finished(&self, at: usize, peer: &Peer) -> Duration {
         let down_after = self.config.links.down_after;
-        if peer.said.finished.is_some() {
+        // A durable peer that was stopped comes back, and may lack the last acknowledgement.
+        let may_return = self.is_durable() && self.stop.is_none();
+        if peer.said.finished.is_some_and(|was_stopped| !(was_stopped && may_return)) {
             return Duration::ZERO;
         }
         match self.stop {
@@ -153,7 +157,7 @@ impl Lingering<'_> {
     fn owes_a_plan(&self, peer: &Peer) -> bool {
         let mut places = self.work.into_iter().flat_map(|work| work.plan.assignments.values());
         self.control.coordinator.is_none()
-            && (!peer.ever_greeted && !peer.only_copies
+            && (!peer.ever_greeted && !peer.only_copies && !self.has_former_plan
                 || places.all(|place| place.machine != self.control.name))
     }
 }

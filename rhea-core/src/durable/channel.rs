@@ -54,14 +54,24 @@ impl Channel {
 
     /// The error for when `loser` has less of the stream on disk than `keeper` remembers.
     pub fn lost_state(&self, loser: &str, keeper: &str) -> Error {
+        let holder = match self.movable_peer {
+            Some(_) if loser != self.here => "the coordinator".to_owned(),
+            _ => format!("`{loser}`"),
+        };
         Error::new(format!(
             "machine `{loser}` has lost its saved place in the durable link `{}` with `{keeper}`, \
              so items would be missed or repeated",
             self.name
         ))
         .help(format!(
-            "restore the `state_dir` of `{loser}`, or start every machine afresh with \
+            "restore the `state_dir` of {holder}, or start every machine afresh with \
              `--discard-state all`"
         ))
     }
+}
+
+/// Whether an end at `epoch` takes over from one that was seen at `seen`. One that was pinned in an
+/// upgrade has no lease, and so no successor.
+pub(super) fn is_current(epoch: u64, seen: u64) -> bool {
+    epoch >= seen || epoch == 0
 }

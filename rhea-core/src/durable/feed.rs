@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::channel::Channel;
+use super::channel::{Channel, is_current};
 use super::journal::{RECORD_WEIGHT, WINDOW};
 use super::keys::Kind;
 use super::letter::{Letter, Offer, Place, Post, ToFeed, ToJournal};
@@ -88,6 +88,13 @@ impl Feed {
         self.has_ended() || self.paused_at.is_some_and(|next| next <= self.position.next)
     }
 
+    /// Whether a receiver has committed more of the offered journal than this one has taken.
+    pub fn is_behind(&self, offer: &Offer) -> bool {
+        self.position.journal.is_none_or(|known| known == offer.journal)
+            && offer.acknowledged > self.position.next
+            && !self.position.is_cancelled
+    }
+
     /// Begins again with whichever run of the sender is there now.
     pub fn announce(&mut self, post: &mut Post) {
         self.tell(ToJournal::Ask, post);
@@ -96,7 +103,7 @@ impl Feed {
     pub fn handle(&mut self, from: &str, letter: ToFeed, post: &mut Post) -> Result<()> {
         let is_sender = self.is_connected && from == self.channel.peer;
         match letter {
-            ToFeed::Offer(offer) if offer.epoch >= self.sender_epoch => {
+            ToFeed::Offer(offer) if is_current(offer.epoch, self.sender_epoch) => {
                 return self.handle_offer(from, &offer, post);
             }
             ToFeed::Record { from, number, bytes } if is_sender && !self.has_ended() => {
@@ -167,7 +174,7 @@ impl Feed {
     }
 
     fn handle_offer(&mut self, from: &str, offer: &Offer, post: &mut Post) -> Result<()> {
-        let Channel { name, here, is_live, epoch, .. } = &self.channel;
+        let Channel { name, here, is_live, .. } = &self.channel;
         if let Err(why) = format::check(&self.channel, &offer.format) {
             self.is_connected = false;
             if !std::mem::replace(&mut self.has_warned, true) {
@@ -185,17 +192,17 @@ impl Feed {
             (offer.acknowledged > self.position.next).then_some((&**here, from))
         };
         if let Some((loser, keeper)) = loser.filter(|_| !self.position.is_cancelled) {
-            if *epoch > 0 && !is_another {
-                // Most likely a successor has got further, and news of the move is on its way.
+            if is_another && offer.follows_discard {
                 tracing::warn!(
-                    "link `{name}` is further on than its receiver's saved state, and waits\n\
-                     help: unless the receiver has just moved, restore the coordinator's `state_dir`"
+                    "link `{name}` begins anew: machine `{from}` has discarded its state"
                 );
-                return Ok(());
-            } else if !is_live {
+            } else if *is_live {
+                tracing::warn!(
+                    "link `{name}` has a gap: machine `{loser}` has lost its saved state"
+                );
+            } else {
                 return Err(self.channel.lost_state(loser, keeper));
             }
-            tracing::warn!("link `{name}` has a gap: machine `{loser}` has lost its saved state");
             self.position.is_cancelled = self.position.has_ended;
         }
         if loser.is_some() || is_another {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
+use super::journal::Journal;
 use super::keys::{Kind, Space};
 use super::manifest::{EdgeEntry, Manifest, NodeEntry};
 use super::{Entry, Store, Write};
@@ -17,6 +18,11 @@ impl Discard {
     /// `names` are those of nodes, or `misfits`, or `all`.
     pub fn new(names: impl IntoIterator<Item = String>) -> Self {
         Self(names.into_iter().filter(|name| !name.is_empty()).collect())
+    }
+
+    /// Whether nothing is given up.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Whether the whole store is to go, which needs no look at it.
@@ -36,7 +42,7 @@ struct Misfit {
 /// lose state or items that `discard` does not give up.
 pub fn reconcile(store: &dyn Store, new: &Manifest, discard: &Discard) -> Result<Vec<Write>> {
     let Some(old) = Manifest::load(store)? else { return Ok(vec![new.save()]) };
-    if old == *new && discard.0.is_empty() {
+    if old == *new && discard.is_empty() {
         return Ok(Vec::new());
     }
     if (&old.flow, &old.machine) != (&new.flow, &new.machine) {
@@ -176,12 +182,16 @@ impl Review<'_> {
                 Some(new) => new.items.reads(&old.items, self.new.by_name).err(),
             };
             let has_items = self.first(&space.numbered(0), &space.end())?.is_some();
+            let removal = || match kind {
+                Kind::Journal => Journal::discard(self.store, name),
+                _ => Ok(vec![space.clear()]),
+            };
             match why {
-                _ if self.discard.0.contains(&old.from) => self.writes.push(space.clear()),
+                _ if self.discard.0.contains(&old.from) => self.writes.extend(removal()?),
                 Some(why) if has_items => self.misfits.push(Misfit {
                     node: old.from.clone(),
                     cause: format!("items wait in the {noun} of `{name}`, but {why}"),
-                    removal: vec![space.clear()],
+                    removal: removal()?,
                 }),
                 // A drained journal keeps its place, which its receiver knows it by.
                 Some(_) if new.is_none() && kind == Kind::Queue => self.writes.push(space.clear()),

@@ -9,9 +9,9 @@ use std::collections::VecDeque;
 use bytes::{BufMut, Bytes};
 use serde::{Deserialize, Serialize};
 
-use super::channel::{Channel, Count};
+use super::channel::{Channel, Count, is_current};
 use super::keys::{Kind, PIECE};
-use super::letter::{Letter, Offer, Post, ToFeed, ToJournal};
+use super::letter::{Letter, Offer, Place, Post, ToFeed, ToJournal};
 use super::record::{Head, damaged, encode_message};
 use super::{Store, Write};
 use crate::config::WhenFull;
@@ -55,6 +55,9 @@ struct Extent {
     bytes: u64,
     has_ended: bool,
     is_cancelled: bool,
+    /// Whether the user gave up the journal before it, so that a receiver may begin anew.
+    #[serde(default)]
+    follows_discard: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -91,6 +94,18 @@ impl Journal {
             paused_at: None,
             count: Count::default(),
         }
+    }
+
+    /// The writes that give up the stored journal of the channel `name`, and begin another.
+    pub fn discard(store: &dyn Store, name: &str) -> Result<Vec<Write>> {
+        let mut head = Head::new(Kind::Journal, name);
+        let mut writes = vec![head.space().clear()];
+        if let Some(Extent { id, .. }) = head.load(store)? {
+            let next =
+                Extent { id: id.wrapping_add(1), follows_discard: true, ..Extent::default() };
+            head.save(&next, &mut writes);
+        }
+        Ok(writes)
     }
 
     pub fn resume(&mut self, store: &dyn Store) -> Result<()> {
@@ -134,6 +149,12 @@ impl Journal {
 
     pub fn is_closed(&self) -> bool {
         self.has_ended() && self.is_drained()
+    }
+
+    /// Whether a receiver has committed more of this journal than this end has.
+    pub fn is_behind(&self, place: &Place) -> bool {
+        place.journal == self.extent.id
+            && place.committed > self.committed.map_or(0, |extent| extent.next)
     }
 
     pub fn count(&self) -> Count {
@@ -220,11 +241,9 @@ impl Journal {
             }
             ToJournal::Want(place) | ToJournal::At(place) => place,
         };
-        let next = self.committed.map_or(0, |extent| extent.next);
-        // A successor of this end may have got further.
-        if place.journal != self.extent.id || (place.committed > next && self.channel.epoch > 0) {
+        if place.journal != self.extent.id {
             return Ok(());
-        } else if place.committed > next {
+        } else if self.is_behind(&place) {
             return Err(self.channel.lost_state(&self.channel.here, from));
         }
         // What a replaced receiver has committed still holds, since its successor starts there.
@@ -233,7 +252,7 @@ impl Journal {
         if place.is_cancelled && !self.extent.is_cancelled {
             self.cancel();
         }
-        if matches!(letter, ToJournal::Want(_)) && place.epoch >= self.reader_epoch {
+        if matches!(letter, ToJournal::Want(_)) && is_current(place.epoch, self.reader_epoch) {
             (self.reader_epoch, self.paused_at) = (place.epoch, None);
             from.clone_into(&mut self.channel.peer);
             self.reader = Some(Reader { sent: place.read, in_flight: VecDeque::new(), weight: 0 });
@@ -294,9 +313,10 @@ impl Journal {
     fn offer(&self, to: String, post: &mut Post) {
         // Its identity must be on disk before anyone learns it.
         if self.committed.is_some() {
-            let (journal, acknowledged) = (self.extent.id, self.extent.acknowledged);
+            let Extent { id: journal, acknowledged, follows_discard, .. } = self.extent;
             let (epoch, format) = (self.channel.epoch, self.channel.format.clone());
-            let offer = ToFeed::Offer(Offer { journal, epoch, acknowledged, format });
+            let offer =
+                ToFeed::Offer(Offer { journal, epoch, acknowledged, follows_discard, format });
             post.push((to, Letter::ToFeed(self.channel.name.clone(), offer)));
         }
     }

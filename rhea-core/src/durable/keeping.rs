@@ -24,6 +24,8 @@ pub(crate) struct Leased {
     coordinator: String,
     /// All that the unit has committed while it loads, and after that only its backlogs.
     mirror: Mirror,
+    /// Whether the first piece of a snapshot has come, and the last.
+    is_loading: bool,
     is_loaded: bool,
     /// The number of the last commit, with its contents while it is under way.
     number: u64,
@@ -41,8 +43,15 @@ impl Keeping {
     /// Commits are numbered from `seed`, so that no answer to a former run passes for one to this.
     pub fn leased(lease: Lease, coordinator: String, seed: u64) -> Self {
         let (mirror, number) = (Mirror::default(), seed >> 1);
-        let leased =
-            Leased { lease, coordinator, mirror, is_loaded: false, number, under_way: None };
+        let leased = Leased {
+            lease,
+            coordinator,
+            mirror,
+            is_loading: false,
+            is_loaded: false,
+            number,
+            under_way: None,
+        };
         Self::Leased(Box::new(leased))
     }
 
@@ -115,7 +124,10 @@ impl Keeping {
         match letter {
             FromVault::Snapshot { entries, is_first, is_last } if !leased.is_loaded => {
                 if is_first {
-                    *table = Table::default();
+                    (*table, leased.is_loading) = (Table::default(), true);
+                } else if !leased.is_loading {
+                    // The rest of one that a former run asked for.
+                    return Answer::Nothing;
                 }
                 table.apply(entries);
                 leased.is_loaded = is_last;

@@ -40,6 +40,8 @@ pub(crate) struct Offer {
     pub epoch: u64,
     /// A receiver has committed every record before this one.
     pub acknowledged: u64,
+    /// The user has given up the journal that this one replaces.
+    pub follows_discard: bool,
     pub format: Format,
 }
 
@@ -127,6 +129,13 @@ pub(crate) struct Owner {
     pub machine: String,
     /// The epoch at which it got the unit.
     pub epoch: u64,
+}
+
+impl Owners {
+    /// Whether it is `known` or came of it, which a lost store or an older copy of one does not.
+    pub fn follows(&self, known: &Self) -> bool {
+        self.id == known.id && (self.epoch > known.epoch || self.units == known.units)
+    }
 }
 
 impl Letter {

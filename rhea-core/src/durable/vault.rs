@@ -10,14 +10,15 @@ use std::task::Waker;
 
 use futures::task::AtomicWaker;
 
+use super::fit::Discard;
 use super::keys::{Kind, PIECE, Space, after};
 use super::layout::UnitPlan;
 use super::letter::{FromVault, Lease, Letter, Owner, Owners, Post, ToVault};
 use super::record::Head;
 use super::unit::Site;
 use super::{Commit, Store, Write};
-use crate::Result;
 use crate::sync::lock;
+use crate::{Error, Result};
 
 pub(crate) struct Vault {
     store: Arc<dyn Store>,
@@ -34,6 +35,9 @@ pub(crate) struct Vault {
 struct Deposit {
     /// Where its keys are.
     spaces: Vec<Space>,
+    /// The number of its last commit, unless its owner has since asked for what is stored.
+    last: Option<u64>,
+    last_head: Head,
     /// The pieces of the commit that is coming.
     writes: Vec<Write>,
     sending: Option<Sending>,
@@ -62,10 +66,15 @@ enum Receipt {
 
 impl Vault {
     /// Takes up the table that `store` has for the plan of this `digest`, or else the plan's own.
-    pub fn open(site: &Site, digest: u64, store: Arc<dyn Store>) -> Result<Self> {
+    pub fn open(
+        site: &Site,
+        digest: u64,
+        discard: &Discard,
+        store: Arc<dyn Store>,
+    ) -> Result<Self> {
         let mut head = Head::new(Kind::Machine, "owners");
         let movable = || site.layout.units.iter().filter(|unit| unit.is_movable);
-        let owners = match head.load::<Owners>(&*store)? {
+        let mut owners = match head.load::<Owners>(&*store)? {
             Some(saved) if saved.plan == digest => saved,
             former => {
                 // Receivers ignore an epoch below one that they have seen.
@@ -75,13 +84,19 @@ impl Vault {
                 Owners { plan: digest, id: site.seed, epoch, units, finished: Default::default() }
             }
         };
-        let deposit = |unit| Deposit {
-            spaces: spaces(site, unit),
-            writes: Vec::new(),
-            sending: None,
-            refused: None,
+        if !discard.is_empty() {
+            // An owner that runs on still has what was given up.
+            owners.epoch += 1;
+            owners.units.values_mut().for_each(|owner| owner.epoch = owners.epoch);
+        }
+        let deposit = |unit: &UnitPlan| {
+            let mut last_head = Head::new(Kind::Machine, "commit").within(&unit.name);
+            let last = Some(last_head.load(&*store)?.unwrap_or_default());
+            let (spaces, writes) = (spaces(site, unit), Vec::new());
+            let deposit = Deposit { spaces, last, last_head, writes, sending: None, refused: None };
+            Ok((unit.name.clone(), deposit))
         };
-        let units = movable().map(|unit| (unit.name.clone(), deposit(unit))).collect();
+        let units = movable().map(deposit).collect::<Result<_>>()?;
         let (receipts, traffic) = Default::default();
         let mut vault = Self { store, head, owners, published: None, units, receipts, traffic };
         vault.store_owners();
@@ -123,7 +138,10 @@ impl Vault {
             return;
         }
         match letter {
-            ToVault::Load => self.commit(Vec::new(), Receipt::Settled(lease)),
+            ToVault::Load => {
+                deposit.last = None;
+                self.commit(Vec::new(), Receipt::Settled(lease));
+            }
             ToVault::Finished => {
                 self.owners.finished.insert(lease.unit);
                 self.store_owners();
@@ -132,8 +150,16 @@ impl Vault {
                 let is_own = |write: &Write| deposit.spaces.iter().any(|space| space.covers(write));
                 deposit.writes.extend(writes.into_iter().filter(is_own));
             }
+            // A commit holds only what has changed, so on any state but its owner's it is damage.
+            // That may be an older copy of the store. Under a new lease, the owner loads it.
+            ToVault::Commit { number, .. }
+                if deposit.last.is_some_and(|last| number.wrapping_sub(last) > 1) =>
+            {
+                self.hand_over(&lease.unit, from);
+            }
             ToVault::Commit { number, traffic } => {
-                let writes = std::mem::take(&mut deposit.writes);
+                let mut writes = std::mem::take(&mut deposit.writes);
+                deposit.last_head.save(deposit.last.insert(number), &mut writes);
                 for (channel, bytes) in traffic {
                     *self.traffic.entry(channel).or_default() += bytes;
                 }
@@ -243,4 +269,14 @@ fn spaces(Site { graph, .. }: &Site, unit: &UnitPlan) -> Vec<Space> {
         spaces.extend(outputs.map(|edge| Space::new(Kind::Journal, &graph.edge_name(edge))));
     }
     spaces
+}
+
+pub(crate) fn lost_commits(coordinator: &str) -> Error {
+    Error::new(format!(
+        "the coordinator `{coordinator}` has lost the commits of the nodes that may move"
+    ))
+    .help(format!(
+        "restore the `state_dir` of `{coordinator}` as it last was, or start every machine afresh \
+         with `--discard-state all`"
+    ))
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::super::control::Control;
 use super::mover::{Survey, can_host};
 use super::{Custody, Hosted};
-use crate::durable::{Keeping, Lease, Letter, Mailbox, News, Owners, ToVault};
+use crate::Result;
+use crate::durable::{Keeping, Lease, Letter, Mailbox, News, Owners, ToVault, lost_commits};
 use crate::strategy::Job;
-use crate::{Error, Result};
 
 impl Custody {
     pub(super) fn host(&mut self, job: &Job, at: usize, epoch: u64, keeping: Keeping) {
@@ -43,7 +43,7 @@ impl Custody {
     pub(super) fn adopt(&mut self, job: &Job, owners: Owners) {
         if owners.plan != self.digest {
             return;
-        } else if self.owners.epoch > 0 && owners.id != self.owners.id {
+        } else if self.owners.epoch > 0 && !owners.follows(&self.owners) {
             self.error.get_or_insert_with(|| lost_commits(&job.config.coordinator));
             return;
         } else if owners.epoch <= self.owners.epoch {
@@ -146,14 +146,4 @@ impl Custody {
     fn lease(&self, at: usize, epoch: u64) -> Lease {
         Lease { table: self.owners.id, unit: self.site.layout.units[at].name.clone(), epoch }
     }
-}
-
-fn lost_commits(coordinator: &str) -> Error {
-    Error::new(format!(
-        "the coordinator `{coordinator}` has lost the commits of the nodes that may move"
-    ))
-    .help(format!(
-        "restore the `state_dir` of `{coordinator}`, or start every machine afresh with \
-             `--discard-state all`"
-    ))
 }

@@ -87,7 +87,7 @@ impl Custody {
         let routes = routes.collect();
         let has_movable = layout.units.iter().any(|unit| unit.is_movable);
         let vault = match has_movable && control.coordinator.is_none() {
-            true => Some((Vault::open(&site, digest, store()?)?, Mover::default())),
+            true => Some((Vault::open(&site, digest, &job.discard, store()?)?, Mover::default())),
             false => None,
         };
         let settings = &control.membership.settings;

@@ -125,9 +125,10 @@ impl Watch {
         let has_room =
             |machine: &Machine| !is_costly || (machine.cpu.is_none() && machine.threads.is_none());
         let present = prices.delay_on(owner);
+        let unknown = |far: &str| f64::from(prices.survey.round_trip(owner, far).is_none());
+        let is_known = prices.by_traffic(unknown) < 0.5;
         let pays = |&(_, delay): &(&str, f64)| {
-            present < UNKNOWN.as_secs_f64() / 2.0
-                && present - delay >= (present * LEAST_SHARE).max(LEAST_GAIN.as_secs_f64())
+            is_known && present - delay >= (present * LEAST_SHARE).max(LEAST_GAIN.as_secs_f64())
         };
         let is_placed = job.config.strategies.optimizers.iter().any(|pass| pass == "placement");
         let Some((best, delay)) = prices.cheapest(has_room).filter(|it| is_placed && pays(it))
@@ -173,12 +174,17 @@ impl<'a> Prices<'a> {
 
     /// The round trips of its channels in seconds, each weighted by its share of the traffic.
     fn delay_on(&self, machine: &str) -> f64 {
+        self.by_traffic(|far| self.survey.distance(machine, far))
+    }
+
+    /// The mean of a figure of each machine at the far end of a channel, by its traffic.
+    fn by_traffic(&self, figure: impl Fn(&str) -> f64) -> f64 {
         let Site { graph, layout, .. } = self.survey.site;
         let (mut cost, mut total) = (0.0, 0.0);
         for (edge, far) in layout.neighbours(self.unit) {
             let far = self.owners.units.get(&far.name).map_or(&far.machine, |owner| &owner.machine);
             let bytes = self.traffic.get(&graph.edge_name(edge)).map_or(1.0, |it| it.max(1.0));
-            cost += bytes * self.survey.distance(machine, far);
+            cost += bytes * figure(far);
             total += bytes;
         }
         cost / f64::max(total, 1.0)
@@ -197,8 +203,14 @@ impl Survey<'_> {
 
     /// The round trip in seconds, times the weight of a metered link.
     fn distance(&self, a: &str, b: &str) -> f64 {
+        let machines = &self.job.config.machines;
+        let weight = |name: &str| machines.get(name).and_then(|it| it.metered).unwrap_or(1.0);
+        self.round_trip(a, b).unwrap_or(UNKNOWN).as_secs_f64() * weight(a).max(weight(b))
+    }
+
+    fn round_trip(&self, a: &str, b: &str) -> Option<Duration> {
         if a == b {
-            return 0.0;
+            return Some(Duration::ZERO);
         }
         let told = |from: &str, to: &str| {
             let rtts = self.peer(from).map_or(&self.control.rtts, |peer| &peer.said.rtts);
@@ -209,8 +221,6 @@ impl Survey<'_> {
         let configured = config.rtt.iter().find(|rtt| joins(&rtt.between)).map(|rtt| rtt.time);
         // Inside one process nothing is measured that a real fleet would see.
         let measured = told(a, b).or(told(b, a)).filter(|_| self.job.machine.is_some());
-        let weight =
-            |name: &str| config.machines.get(name).and_then(|it| it.metered).unwrap_or(1.0);
-        measured.or(configured).unwrap_or(UNKNOWN).as_secs_f64() * weight(a).max(weight(b))
+        measured.or(configured)
     }
 }

@@ -21,6 +21,7 @@ pub(in super::super) struct SavedPlan {
     head: Head,
     program: u64,
     was_read: bool,
+    is_former: bool,
     /// A plan that this machine has made, and how its commit ended. No other machine may learn it
     /// before that, or a crash could leave the two with different plans for good.
     pending: Option<(Plan, Outcome)>,
@@ -43,6 +44,7 @@ impl SavedPlan {
             head: Head::new(Kind::Machine, "plan"),
             program,
             was_read: false,
+            is_former: false,
             pending: None,
         }
     }
@@ -89,6 +91,11 @@ impl SavedPlan {
         Ok(())
     }
 
+    /// Whether the plan is that of an earlier run.
+    pub fn is_former(&self) -> bool {
+        self.is_former
+    }
+
     pub fn is_pending(&self) -> bool {
         self.pending.is_some()
     }
@@ -96,7 +103,9 @@ impl SavedPlan {
     /// The plan to run, and whether this run has made it.
     pub fn poll(&mut self, job: &Job) -> Result<Option<(Plan, bool)>> {
         if !std::mem::replace(&mut self.was_read, true) {
-            return Ok(self.load(job)?.map(|plan| (plan, false)));
+            let plan = self.load(job)?;
+            self.is_former = plan.is_some();
+            return Ok(plan.map(|plan| (plan, false)));
         }
         let outcome = self.pending.as_ref().and_then(|(_, outcome)| lock(outcome).take());
         Ok(outcome.transpose()?.and_then(|()| self.pending.take()).map(|(plan, _)| (plan, true)))

@@ -73,7 +73,8 @@ impl Machine {
         let Self { job, control, work, stop, .. } = self;
         let (config, work, stop) = (&job.config, work.as_ref(), stop.as_ref());
         let since = self.finished?;
-        let until = Lingering { since, config, control, work, stop }.until();
+        let has_former_plan = self.saved_plan.as_ref().is_some_and(SavedPlan::is_former);
+        let until = Lingering { since, config, control, work, stop, has_former_plan }.until();
         if self.failure.is_some() || !self.gossip.has_unconfirmed_writes() {
             return Some(until);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::super::channel::Channel;
 use super::super::format;
+use super::super::held::Held;
 use super::super::intake::{Fleet, Intake, Spout};
 use super::super::journal::Journal;
 use super::super::keeping::Keeping;
@@ -106,6 +107,9 @@ impl Site {
             caught: edges.flatten().filter(|&edge| is_caught(edge)).collect(),
             give_up_after: job.config.links.give_up_after,
             presence: BTreeMap::new(),
+            early: Held::default(),
+            proving: Held::default(),
+            doubted: Held::default(),
             halting: None,
             is_dirty: false,
             is_committing: false,

@@ -5,6 +5,7 @@
 
 mod assembly;
 mod ending;
+mod letters;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use std::time::Duration;
 pub(crate) use assembly::Site;
 
 use super::channel::Count;
+use super::held::Held;
 use super::intake::{Intake, Spout};
 use super::journal::Journal;
 use super::keeping::{Answer, Keeping};
@@ -45,6 +47,11 @@ pub(crate) struct Unit {
     caught: BTreeSet<Edge>,
     give_up_after: Option<Duration>,
     presence: BTreeMap<String, Presence>,
+    /// The letters that came while it was loading.
+    early: Held,
+    /// Those that put its lease in doubt: before the commit that is under way, and since it began.
+    proving: Held,
+    doubted: Held,
     halting: Option<Halting>,
     /// Whether the nodes have done anything since the last checkpoint.
     is_dirty: bool,
@@ -148,7 +155,7 @@ impl Unit {
         (self.stage, self.is_resumed) = (Stage::Running, true);
         self.was_finished = executor.has_ended() && self.journals().all(Journal::is_closed);
         self.announce(|_| true);
-        Ok(())
+        self.early.take().try_for_each(|(from, letter)| self.handle_letter(from, letter))
     }
 
     /// Begins again on the channels with the machines that `is_new`.
@@ -168,23 +175,16 @@ impl Unit {
             News::Letter(_, Letter::FromVault(lease, letter)) => {
                 match self.keeping.handle(&lease, letter) {
                     Answer::Loaded if self.stage == Stage::Loading => self.resume(now, executor)?,
-                    Answer::Stored => self.handle_stored(executor),
+                    Answer::Stored => {
+                        self.handle_stored(executor);
+                        self.handle_lease_proven()?;
+                    }
                     Answer::Loaded | Answer::Nothing => {}
                 }
             }
-            News::Letter(from, Letter::ToFeed(name, letter)) if is_ready => {
-                if let Some(intake) = self.intakes.iter_mut().find(|it| it.name() == name) {
-                    intake.handle(now, &from, letter, &mut self.post)?;
-                }
-            }
-            News::Letter(from, Letter::ToJournal(name, letter)) if is_ready => {
-                let mut journals = self.outflows.iter_mut().map(|outflow| &mut outflow.journal);
-                if let Some(journal) = journals.find(|journal| journal.channel.name == name) {
-                    journal.handle(&from, letter, self.keeping.store(), &mut self.post)?;
-                }
-            }
-            News::Letter(..) => {}
+            News::Letter(from, letter) => self.handle_letter(from, letter)?,
             News::Met(machine) => {
+                self.early.forget(&machine);
                 if self.keeping.coordinator() == Some(&machine) {
                     self.keeping.announce(&mut self.post);
                 }
@@ -262,7 +262,8 @@ impl Unit {
 
     fn has_changes(&self) -> bool {
         let has_read = || self.intakes.iter().flat_map(Intake::feeds).any(|it| it.has_changed());
-        let has_run = self.stage == Stage::Running && (self.is_dirty || has_read());
+        let has_run = self.stage == Stage::Running
+            && (self.is_dirty || has_read() || !self.doubted.is_empty());
         let may_commit = matches!(self.stage, Stage::Running | Stage::Closed);
         has_run || (may_commit && self.journals().any(Journal::has_changed))
     }
@@ -298,7 +299,8 @@ impl Unit {
         (self.is_dirty, self.is_committing) = (false, true);
         // The gap follows the work of saving, so that a large state cannot crowd out the items.
         self.last_commit = Some(self.clock.now());
-        if writes.is_empty() && tasks.is_empty() {
+        self.proving = std::mem::take(&mut self.doubted);
+        if writes.is_empty() && tasks.is_empty() && self.proving.is_empty() {
             self.handle_stored(executor);
         } else {
             let traffic = self.take_traffic();

@@ -31,13 +31,18 @@ fn steps(fleet: &Simulation, machine: &str) -> u64 {
 #[test]
 fn a_crash_at_every_step_of_every_commit_loses_and_repeats_nothing() {
     let mut crashes = 0;
-    for (links, victims) in [("", &MACHINES[..3]), ("failover = true", &MACHINES[..1])] {
-        for (shape, victim) in (0..SHAPES).flat_map(|it| victims.iter().map(move |v| (it, *v))) {
+    // Each is the machine that crashes, and the one whose disk is watched: a movable unit commits
+    // to the coordinator's.
+    let fixed = [("server", "server"), ("edge", "edge"), ("a", "a")];
+    let movable = [("server", "server"), ("a", "server")];
+    for (links, victims) in [("", &fixed[..]), ("failover = true", &movable[..])] {
+        let cases = (0..SHAPES).flat_map(|it| victims.iter().map(move |v| (it, *v)));
+        for (shape, (victim, keeper)) in cases {
             for step in (0..).step_by(stride()) {
                 let (flow, tape, expected) =
                     pipeline(shape, &Counting::new(30, millis(1)), &config(links));
                 let mut fleet = started(step, &flow, &MACHINES);
-                let is_due = |fleet: &Simulation| steps(fleet, victim) >= step;
+                let is_due = |fleet: &Simulation| steps(fleet, keeper) >= step;
                 assert!(fleet.run_until(ENOUGH, |it| is_due(it) || it.outcome(victim).is_some()));
                 if fleet.outcome(victim).is_some() {
                     assert!(step > 6, "`{victim}` committed nothing");

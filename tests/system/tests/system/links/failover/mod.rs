@@ -6,3 +6,4 @@ mod moves;
 mod processes;
 mod promises;
 mod refusals;
+mod stores;

@@ -92,19 +92,51 @@ fn a_restarted_coordinator_remembers_a_move() {
 }
 
 #[test]
-fn a_coordinator_that_lost_its_store_takes_no_further_commit() {
+fn a_neighbour_that_restarts_finds_a_moved_group_without_the_coordinator() {
     let (flow, tape, _) = pipeline(3, &Counting::new(200, millis(250)), &config("failover = true"));
-    // It has no node, so no link of its own would notice.
-    let mut config = config("failover = true");
-    config.coordinator = "hub".into();
-    config.machines.insert("hub".into(), config.machines["edge"].clone());
-    let mut fleet = started(1, &flow.config(config), &["hub", "server", "edge", "a", "b"]);
+    let mut fleet = started(1, &flow, &MACHINES);
     assert!(fleet.run_until(ENOUGH, |_| tape.count() >= 6));
-    fleet.wipe("hub");
-    fleet.restart("hub").unwrap();
-    assert!(fleet.run_to_end(ENOUGH));
-    let error = fleet.outcome("server").unwrap().unwrap_err().to_string();
-    assert!(error.contains("the coordinator `hub` has lost the commits"), "{error}");
+    fleet.crash(&worker(&fleet));
+    assert!(fleet.run_until(ENOUGH, |_| tape.count() >= 12));
+    let owner = worker(&fleet);
+    fleet.crash("server");
+    fleet.restart("edge").unwrap();
+    let done = |fleet: &Simulation| fleet.status(&owner).node("work").unwrap().items_out;
+    let before = done(&fleet);
+    assert!(fleet.run_until(secs(10), |fleet| done(fleet) > before + 10));
+}
+
+#[test]
+fn a_machine_that_missed_the_upgrade_delivers_to_a_group_that_it_pinned() {
+    let tape = Tape::new();
+    let flow = |place: fn(Stream<u32>) -> Stream<u32>| {
+        let sums = Counting::new(40, millis(250)).stream().on("edge").scan(0, |sum, n| sum + n);
+        let sink = place(sums.name("work")).sink(tape.clone()).name("store").on("server");
+        Flow::new("pinned", [sink]).config(config("failover = true"))
+    };
+    let mut fleet = started(1, &flow(|work| work.needs("compute")), &MACHINES);
+    assert!(fleet.run_until(ENOUGH, |_| tape.count() == 10));
+    fleet.run_for(millis(100));
+    fleet.start("server", &flow(|work| work.on("server")).version("2")).unwrap();
+    assert!(fleet.run_until(secs(30), |_| tape.count() == 40));
+    assert_eq!(tape.items(), Vec::from_iter((0..40).map(|n| n * (n + 1) / 2)));
+}
+
+#[test]
+fn state_of_several_pieces_moves_whole() {
+    const PADDING: usize = 600 << 10;
+    let tape = Tape::new();
+    let numbers = Counting::new(8, secs(1)).stream().on("edge");
+    let texts = numbers.key_by(|n| n % 4).scan(" ".repeat(PADDING), |text, _| format!("{text}+"));
+    let texts = texts.name("work").needs("compute").values().needs("compute");
+    let added = texts.map(|text| text.len() - PADDING).needs("compute");
+    let flow = Flow::new("large", [added.sink(tape.clone()).on("server")]);
+    let mut fleet = started(1, &flow.config(config("failover = true")), &MACHINES);
+    assert!(fleet.run_until(ENOUGH, |_| tape.count() == 4));
+    assert!(fleet.disk("server").unwrap().size() > 4 * PADDING);
+    fleet.crash(&worker(&fleet));
+    finish(&mut fleet, &["server", "edge"]);
+    assert_eq!(tape.items(), [1, 1, 1, 1, 2, 2, 2, 2]);
 }
 
 #[test]
@@ -129,6 +161,19 @@ fn raising_a_delay_moves_the_fragment_once() {
     fleet.set_conditions_between("edge", "a", delay(8));
     finish(&mut fleet, &MACHINES);
     assert_eq!((tape.items(), fleet.status("server").epoch), (expected, 2));
+}
+
+#[test]
+fn a_metered_link_is_no_bar_to_a_move() {
+    let mut config = config("failover = true");
+    config.machines.get_mut("edge").unwrap().metered = Some(100.0);
+    let (flow, tape, _) = pipeline(0, &Counting::new(330, millis(250)), &config);
+    let mut fleet = started(1, &flow, &MACHINES);
+    fleet.set_conditions(delay(10));
+    assert!(fleet.run_until(ENOUGH, |_| tape.count() >= 6));
+    let first = worker(&fleet);
+    fleet.set_conditions_between("edge", &first, delay(100));
+    assert!(fleet.run_until(secs(20), |fleet| worker(fleet) != first));
 }
 
 #[test]

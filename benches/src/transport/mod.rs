@@ -4,18 +4,16 @@
 mod dds;
 mod end;
 mod flow;
-mod mosquitto;
 mod pair;
 mod raw;
 mod series;
 
-use std::net::{TcpListener, UdpSocket};
 use std::time::Duration;
 
 pub use end::play;
 use end::{Carrier, Program};
-pub use mosquitto::Mosquitto;
 use pair::Pair;
+pub use rhea_benches::{Mosquitto, free_port};
 use series::{Receipt, Series};
 
 use crate::measure::Spread;
@@ -136,13 +134,4 @@ fn row(
         ratio,
         target,
     );
-}
-
-/// A loopback port that is free for TCP and UDP.
-pub fn free_port() -> u16 {
-    let is_free = |port: &u16| {
-        let at = ("127.0.0.1", *port);
-        TcpListener::bind(at).is_ok() && UdpSocket::bind(at).is_ok()
-    };
-    std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).find(is_free).expect("it is endless")
 }

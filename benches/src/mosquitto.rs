@@ -1,4 +1,4 @@
-//! The broker that both sides of the MQTT benchmark use.
+//! An MQTT broker.
 
 use std::io::{self, Write};
 use std::net::TcpStream;
@@ -16,7 +16,11 @@ pub struct Mosquitto {
 
 impl Mosquitto {
     pub fn start() -> io::Result<Self> {
-        let (port, mut settings) = (super::free_port(), NamedTempFile::new()?);
+        Self::on(crate::free_port())
+    }
+
+    pub fn on(port: u16) -> io::Result<Self> {
+        let mut settings = NamedTempFile::new()?;
         // Its queues have no limit, since a bare client has no flow control and would lose items.
         writeln!(
             settings,

@@ -1,0 +1,88 @@
+//! What each process takes, and whether that stays flat.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::fleet::Fleet;
+use crate::load::Load;
+use crate::verdict::{Report, verdict};
+
+struct Measure {
+    unit: &'static str,
+    decimals: usize,
+    /// It is flat if it grows by no more than this factor, and then this amount.
+    allowed: (f64, f64),
+}
+
+const MEASURES: [Measure; 4] = [
+    Measure { unit: "MiB", decimals: 1, allowed: (1.1, 1.0) },
+    // A worker has a thread more for each group of nodes that has moved to it.
+    Measure { unit: "threads", decimals: 0, allowed: (1.0, 2.0) },
+    Measure { unit: "descriptors", decimals: 0, allowed: (1.0, 2.0) },
+    // A store grows by doubling.
+    Measure { unit: "MiB stored", decimals: 1, allowed: (2.0, 1.0) },
+];
+
+pub struct Sample {
+    at: Duration,
+    run: usize,
+    cpu_seconds: f64,
+    /// In the order of [`MEASURES`].
+    values: [f64; 4],
+}
+
+impl Sample {
+    /// `None` if the process is just ending.
+    pub fn of(pid: u32, state_dir: &Path, at: Duration, run: usize) -> Option<Self> {
+        let process = Path::new("/proc").join(pid.to_string());
+        let status = std::fs::read_to_string(process.join("status")).ok()?;
+        let field = |name: &str| -> Option<f64> {
+            let value = status.lines().find_map(|line| line.strip_prefix(name))?;
+            value.split_whitespace().next()?.parse().ok()
+        };
+        // Resident pages of the binary come and go with the page cache, and cannot leak.
+        let memory = (field("RssAnon:")? + field("VmSwap:")?) / 1024.0;
+        let descriptors = process.join("fd").read_dir().ok()?.count() as f64;
+        let files = state_dir.read_dir().into_iter().flatten().flatten();
+        let stored: u64 = files.flat_map(|file| file.metadata()).map(|file| file.len()).sum();
+        let values = [memory, field("Threads:")?, descriptors, stored as f64 / f64::from(1 << 20)];
+
+        let stat = std::fs::read_to_string(process.join("stat")).ok()?;
+        let user_and_system = stat.rsplit(')').next()?.split_whitespace().skip(11).take(2);
+        let hundredths: f64 = user_and_system.flat_map(str::parse::<f64>).sum();
+        Some(Self { at, run, cpu_seconds: hundredths / 100.0, values })
+    }
+}
+
+/// Compares the last sixth of the run with the third, by which time the server no longer restarts.
+pub fn judge(fleet: &Fleet, load: Load, report: &mut Report) {
+    let sixth = |n: u32| load.length * (n - 1) / 6..load.length * n / 6;
+    let mut cpu_seconds = 0.0;
+    for (name, machine) in &fleet.machines {
+        let mut is_flat = true;
+        let figures = Vec::from_iter(MEASURES.iter().enumerate().map(|(index, measure)| {
+            let Measure { unit, decimals, allowed: (factor, amount) } = *measure;
+            let [early, late] = [3, 6].map(|n| median(&machine.samples, index, &sixth(n)));
+            let holds = late <= early * factor + amount;
+            is_flat &= holds;
+            let mark = if holds { "" } else { " (not flat)" };
+            format!("{early:.decimals$} → {late:.decimals$} {unit}{mark}")
+        }));
+        let subject = format!("{name}, in run {}", machine.runs);
+        report.judge(&subject, verdict(is_flat, figures.join(", ")));
+        let by_run = BTreeMap::from_iter(machine.samples.iter().map(|it| (it.run, it.cpu_seconds)));
+        cpu_seconds += by_run.values().sum::<f64>();
+    }
+    let share = 100.0 * cpu_seconds / load.length.as_secs_f64();
+    report.note("CPU", format!("{share:.1}% of a core"));
+}
+
+/// NaN, which is never flat, if there is no sample.
+fn median(samples: &[Sample], index: usize, span: &Range<Duration>) -> f64 {
+    let within = samples.iter().filter(|sample| span.contains(&sample.at));
+    let mut values = Vec::from_iter(within.map(|sample| sample.values[index]));
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+}

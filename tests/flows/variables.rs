@@ -53,6 +53,33 @@ fn a_restarted_machine_adds_to_what_it_added_before() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_clean_exit_hands_its_replica_on_and_a_copy_that_is_put_back_does_not() {
+    let (counter, directory) = (declare("counter", GCounter::new()), tempfile::tempdir().unwrap());
+    let (state, backup) = (directory.path().join("state"), directory.path().join("backup"));
+    let mut config = config::parse("[machines.robot]").unwrap();
+    config.machines.get_mut("robot").unwrap().state_dir = Some(state.clone());
+    let replica_of_a_run = || {
+        let (tell, told) = std::sync::mpsc::channel();
+        let added = Stream::just(1).update(&counter, move |counter, amount, writer| {
+            tell.send(writer.replica()).unwrap();
+            counter.add(amount, writer)
+        });
+        Flow::new("count", [added]).config(config.clone()).run().unwrap();
+        told.recv().unwrap()
+    };
+    let first = replica_of_a_run();
+    std::fs::create_dir(&backup).unwrap();
+    for file in ["variables.rhea", "variables.lock"] {
+        std::fs::copy(state.join(file), backup.join(file)).unwrap();
+    }
+    assert_eq!(replica_of_a_run(), first);
+    std::fs::remove_dir_all(&state).unwrap();
+    std::fs::rename(&backup, &state).unwrap();
+    assert_ne!(replica_of_a_run(), first);
+}
+
 #[test]
 fn aggregates_by_key_and_window_take_in_what_a_partition_held_back() {
     type Row = (i64, u8, i64);

@@ -83,7 +83,8 @@ impl Replicas {
 
     /// Merges what was saved. Before anything is written, the caller must replace that with a save
     /// which is not the last: a run that is killed may have sent writes that it had not saved.
-    pub fn restore(&self, saved: &[u8]) -> Result<()> {
+    /// Unless the caller knows that it `is_newest` of all saves, the machine takes a new id.
+    pub fn restore(&self, saved: &[u8], is_newest: bool) -> Result<()> {
         let file = parse(saved)?;
         // Folds learn their machine's name here, and tell its former slot from the others by it.
         self.cells().iter().try_for_each(|cell| self.refresh(cell))?;
@@ -98,7 +99,7 @@ impl Replicas {
             }
         }
         // A disk that was copied to another machine must not give the two one id.
-        if let Some(replica) = file.resume.filter(|_| file.machine == self.0.machine) {
+        if let Some(replica) = file.resume.filter(|_| is_newest && file.machine == self.0.machine) {
             self.0.replica.store(replica, SeqCst);
         }
         file.peers.iter().for_each(|name| self.meet(name));

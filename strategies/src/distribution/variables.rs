@@ -1,8 +1,8 @@
 //! What a machine's variables need of its process: a file, and a transport that spans a namespace.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -42,10 +42,12 @@ impl Saver {
             return Ok(None);
         };
         let path = state_dir.join(FILE);
-        let guard = reserve(state_dir, &path)?;
+        let mut guard = reserve(state_dir, &path)?;
+        let sealed = take_seal(&mut guard).map_err(|cause| cannot_save(&path, &cause))?;
+        let is_newest = seal_of(&path).is_some_and(|seal| seal.as_bytes() == sealed);
         let restored = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            read => read.map_err(Error::from).and_then(|saved| replicas.restore(&saved)),
+            read => read.map_err(Error::from).and_then(|saved| replicas.restore(&saved, is_newest)),
         };
         restored.map_err(|error| {
             Error::new(format!("cannot restore {}: {}", path.display(), error.cause())).help(
@@ -57,7 +59,11 @@ impl Saver {
         save(&replicas, &path, false)?;
         let ((running, stopped), (done, last_save)) = (mpsc::channel(), oneshot::channel());
         let keep = move || {
-            let outcome = keep_saving(&replicas, path, saved, &stopped);
+            let outcome = keep_saving(&replicas, &path, saved, &stopped);
+            // Without a seal the next run is a new replica, which is always safe.
+            if let Some(seal) = seal_of(&path).filter(|_| outcome.is_ok()) {
+                let _ = guard.write_all(seal.as_bytes());
+            }
             drop(guard);
             done.send(outcome)
         };
@@ -75,7 +81,14 @@ impl Saver {
 /// Keeps a second process away from `path` for as long as the file that it returns is open.
 fn reserve(state_dir: &Path, path: &Path) -> Result<File> {
     let guard = fs::create_dir_all(state_dir)
-        .and_then(|()| File::create(path.with_extension("lock")))
+        .and_then(|()| {
+            File::options()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(path.with_extension("lock"))
+        })
         .map_err(|cause| cannot_save(path, &cause))?;
     match guard.try_lock() {
         Err(fs::TryLockError::WouldBlock) => {
@@ -87,6 +100,28 @@ fn reserve(state_dir: &Path, path: &Path) -> Result<File> {
     }
 }
 
+/// Tells the file at `path` from any copy of it, since no program can set the time at which an
+/// inode changed. The lock file holds it from a clean exit to the next start. A copy that is put
+/// back must not hand its replica id on: that replica may have written since.
+#[cfg(unix)]
+fn seal_of(path: &Path) -> Option<String> {
+    use std::os::unix::fs::MetadataExt;
+    let file = path.metadata().ok()?;
+    Some(format!("{} {}.{}", file.ino(), file.ctime(), file.ctime_nsec()))
+}
+
+#[cfg(not(unix))]
+fn seal_of(_: &Path) -> Option<String> {
+    None
+}
+
+fn take_seal(lock: &mut File) -> io::Result<Vec<u8>> {
+    let mut seal = Vec::new();
+    lock.read_to_end(&mut seal)?;
+    lock.set_len(0)?;
+    lock.rewind().map(|()| seal)
+}
+
 fn cannot_save(path: &Path, cause: &io::Error) -> Error {
     Error::new(format!("cannot save the variables in {}: {cause}", path.display()))
         .help("free some space, or set `state_dir` to a directory that this user can write")
@@ -95,7 +130,7 @@ fn cannot_save(path: &Path, cause: &io::Error) -> Error {
 /// A full disk must not stop a robot, so a failed save is logged and tried again.
 fn keep_saving(
     replicas: &Replicas,
-    path: PathBuf,
+    path: &Path,
     mut saved: u64,
     stopped: &mpsc::Receiver<()>,
 ) -> Result<()> {
@@ -104,7 +139,7 @@ fn keep_saving(
         let (changes, started) = (replicas.changes_to_save(), Instant::now());
         pause = LOOK_EVERY;
         if changes != saved {
-            let outcome = save(replicas, &path, false);
+            let outcome = save(replicas, path, false);
             match &outcome {
                 Ok(()) => saved = changes,
                 Err(error) if !was_failing => tracing::error!("{error}"),
@@ -113,7 +148,7 @@ fn keep_saving(
             (pause, was_failing) = (REST.max(started.elapsed() * 4), outcome.is_err());
         }
     }
-    save(replicas, &path, true)
+    save(replicas, path, true)
 }
 
 fn save(replicas: &Replicas, path: &Path, is_last: bool) -> Result<()> {

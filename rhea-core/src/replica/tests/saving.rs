@@ -46,8 +46,8 @@ fn the_first_format_is_read_and_variables_that_are_not_declared_are_kept() {
     let now = swarm.replicas(0).save(true).unwrap();
     for saved in [FORMAT_1, &now] {
         let (between, last) = (lone_machine(2), lone_machine(3));
-        between.replicas(0).restore(saved).unwrap();
-        last.replicas(0).restore(&between.replicas(0).save(false).unwrap()).unwrap();
+        between.replicas(0).restore(saved, true).unwrap();
+        last.replicas(0).restore(&between.replicas(0).save(false).unwrap(), true).unwrap();
         every_type(&last, false);
     }
 }
@@ -55,14 +55,15 @@ fn the_first_format_is_read_and_variables_that_are_not_declared_are_kept() {
 #[test]
 fn only_the_last_save_of_the_same_machine_hands_its_id_on() {
     let counter = declare("counter", GCounter::new());
-    for (is_last, machine, entries) in [(true, 0, 1), (false, 0, 2), (true, 1, 2)] {
+    let cases = [(true, true, 0, 1), (false, true, 0, 2), (true, false, 0, 2), (true, true, 1, 2)];
+    for (is_last, is_newest, machine, entries) in cases {
         let mut swarm = swarm_of(2, 1, &counter);
         swarm.write(0, &counter, 10);
         let saved = swarm.replicas(0).save(is_last).unwrap();
         let later = swarm.replicas(0).update(&counter, |it, writer| it.add(1, writer));
         assert_eq!(later.is_err(), is_last);
         swarm.start(machine);
-        swarm.replicas(machine).restore(&saved).unwrap();
+        swarm.replicas(machine).restore(&saved, is_newest).unwrap();
         swarm.write(machine, &counter, 3);
         assert_eq!(swarm.read(machine, &counter), 13);
         assert_eq!(swarm.parts(machine, "counter"), entries);
@@ -80,7 +81,7 @@ fn a_restored_machine_has_its_own_samples_and_no_slot_that_may_have_expired() {
     swarm.run_for(secs(2));
     let saved = swarm.replicas(0).save(false).unwrap();
     swarm.start(0);
-    swarm.replicas(0).restore(&saved).unwrap();
+    swarm.replicas(0).restore(&saved, true).unwrap();
     let (brief, lasting) = swarm.read(0, &sums);
     assert_eq!((brief.unwrap().value, lasting.unwrap().value), (1, 11));
 }
@@ -88,7 +89,7 @@ fn a_restored_machine_has_its_own_samples_and_no_slot_that_may_have_expired() {
 #[test]
 fn a_damaged_newer_or_unfitting_save_is_refused() {
     let refusal =
-        |saved: &[u8]| lone_machine(1).replicas(0).restore(saved).unwrap_err().to_string();
+        |saved: &[u8]| lone_machine(1).replicas(0).restore(saved, true).unwrap_err().to_string();
     for at in 16..FORMAT_1.len() {
         let mut flipped = FORMAT_1.to_vec();
         flipped[at] ^= 4;
@@ -100,6 +101,6 @@ fn a_damaged_newer_or_unfitting_save_is_refused() {
     assert!(refusal(b"rhea variables\n\x02....").contains("a newer Rhea wrote it in format 2"));
 
     let swarm = swarm_of(1, 1, &declare("Flag", GCounter::new()));
-    let error = swarm.replicas(0).restore(FORMAT_1).unwrap_err().to_string();
+    let error = swarm.replicas(0).restore(FORMAT_1, true).unwrap_err().to_string();
     assert!(error.contains("was saved as a `Flag`, and is declared as a `GCounter`"), "{error}");
 }

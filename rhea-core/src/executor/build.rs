@@ -14,6 +14,7 @@ use crate::batch::Batch;
 use crate::config::{Delivery, Limits};
 use crate::graph::{Analysis, Edge, FlowGraph, NodeId};
 use crate::operator::NodeInfo;
+use crate::pool::Pool;
 use crate::status::Counters;
 
 /// Arrival time advances no more often than this, whatever a window asks for.
@@ -23,6 +24,7 @@ const SHORTEST_TICK: Duration = Duration::from_millis(1);
 pub struct Blueprint<'a> {
     graph: &'a FlowGraph,
     analysis: Analysis,
+    behind_pool: BTreeSet<NodeId>,
     order: Vec<NodeId>,
     environment: &'a Environment,
     pipes: BTreeMap<Edge, Pipe>,
@@ -35,7 +37,8 @@ impl<'a> Blueprint<'a> {
         let counters = |id| (id, Arc::new(Counters::new(environment.is_watched)));
         let counters = graph.ids().map(counters).collect();
         let (analysis, order) = (Analysis::of(graph), graph.order());
-        Self { graph, analysis, order, environment, pipes: BTreeMap::new(), counters }
+        let behind_pool = Pool::nodes_behind(graph, environment);
+        Self { graph, analysis, behind_pool, order, environment, pipes: BTreeMap::new(), counters }
     }
 
     /// What follows from the whole graph.
@@ -154,6 +157,7 @@ impl<'a> Blueprint<'a> {
                 time_step: step,
                 fresh: self.analysis.is_behind_shedding(id),
                 arrival_times: self.analysis.has_arrival_times(id),
+                behind_pool: self.behind_pool.contains(&id),
                 durable: false,
                 input_count: self.graph.inputs(id).len(),
             },

@@ -28,6 +28,8 @@ pub(crate) struct NodeInfo {
     pub fresh: bool,
     /// Whether the times of its items are those of their arrival.
     pub arrival_times: bool,
+    /// Whether its items have come from a pool's workers, which do not keep in step.
+    pub behind_pool: bool,
     /// Whether its state is committed to disk.
     pub durable: bool,
     pub(crate) input_count: usize,
@@ -136,6 +138,10 @@ impl Context<'_> {
     /// What the nodes of this machine share.
     pub fn environment(&self) -> &Environment {
         self.environment
+    }
+
+    pub(crate) fn is_behind_pool(&self) -> bool {
+        self.node.behind_pool
     }
 
     /// Whether the node's state is committed to disk, so that it goes on from there after a crash.

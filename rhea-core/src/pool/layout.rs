@@ -6,8 +6,9 @@ use std::net::IpAddr;
 use super::Stretch;
 use crate::config::{Config, Machine};
 use crate::durable::Reach;
+use crate::executor::Environment;
 use crate::fleet::skill_at;
-use crate::graph::FlowGraph;
+use crate::graph::{FlowGraph, NodeId};
 use crate::{Error, Result};
 
 /// The evaluation under which a stretch runs on a pool.
@@ -48,6 +49,14 @@ impl Pool {
             pools.extend(pool.map_err(|error| error.at(&start.name, start.site))?);
         }
         Ok(pools)
+    }
+
+    /// The nodes that get what a pool's workers have emitted. Since the workers do not keep in
+    /// step, the time of one item there says nothing of how far the stream has got.
+    pub(crate) fn nodes_behind(graph: &FlowGraph, environment: &Environment) -> BTreeSet<NodeId> {
+        let pools = environment.pooling.iter().flat_map(|it| Self::all(graph, &it.config));
+        let outlets = pools.flatten().flat_map(|pool| pool.stretch.outlets(graph));
+        outlets.flat_map(|edge| graph.downstream(edge.to).into_iter().chain([edge.to])).collect()
     }
 
     fn of(

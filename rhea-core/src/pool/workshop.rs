@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::partitioned::Partitioned;
-use super::{PerKey, Router, Stretch};
+use super::{PerKey, Pool, Router, Stretch};
 use crate::batch::ItemType;
 use crate::codec::Codec;
 use crate::executor::{Demand, Environment};
@@ -50,13 +50,15 @@ impl Workshop {
         environment: &Environment,
         codec: &Codec,
     ) -> Arc<Self> {
-        let analysis = Analysis::of(graph);
+        let (analysis, behind_pool) = (Analysis::of(graph), Pool::nodes_behind(graph, environment));
         let demand =
             |edge| if analysis.is_open(graph, edge) { Demand::Open } else { Demand::Dormant };
         let inlet = |edge: Edge| {
             let node = &graph[edge.to];
             let (router, lateness) = match (node.facet::<Partitioned>(), node.facet::<PerKey>()) {
-                (Some(start), _) => (start.router, start.lateness),
+                (Some(start), _) => {
+                    (start.router, start.lateness.filter(|_| !behind_pool.contains(&edge.to)))
+                }
                 (None, routers) => {
                     (routers.expect("a stretch can route its inlets").0[edge.input], None)
                 }

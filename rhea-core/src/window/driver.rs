@@ -90,9 +90,10 @@ impl<W: Assigner> RawOperator for Driver<W> {
         if self.flushing {
             self.ended = true;
             self.windows.end();
-        } else if let Some(lateness) = self.lateness {
+        } else if let Some(lateness) = self.lateness.filter(|_| !cx.is_behind_pool()) {
             // An error in mid-batch loses the progress behind that batch. The windows that the
-            // items ahead of it closed must fire all the same, wherever batches were cut.
+            // items ahead of it closed must fire all the same, wherever batches were cut. Behind a
+            // pool the newest item may be far ahead of a worker that failed.
             self.time = self.time.max(self.greatest - lateness);
         }
         self.failure = end.err();

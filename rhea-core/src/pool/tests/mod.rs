@@ -5,6 +5,7 @@ use std::fmt::Debug;
 
 use bench::Bench;
 
+use crate::config::Config;
 use crate::testing::Script;
 use crate::{Data, Keyed, Pattern, Stream, Timestamp, Window, Within, agg, millis, secs};
 
@@ -153,6 +154,25 @@ fn an_error_in_one_worker_follows_all_that_came_before_it_and_ends_an_endless_so
             assert!(items.len() == 50 || (key != 0 && items.len() > 50), "seed {seed}, key {key}");
         }
     }
+}
+
+#[test]
+fn a_window_behind_the_pool_never_closes_without_the_items_of_a_worker_that_failed() {
+    let timed =
+        Stream::from_iter((0..3_000).map(|n: i64| ((n % 12) as u8, n))).event_time(at, secs(0));
+    let checked = spread(&timed).map(|row| if row.1 == 665 { panic!("as planned") } else { row });
+    let windows = checked.window(Window::tumbling(millis(120))).aggregate(agg::count());
+    let behind = windows.on(Config::ONLY_MACHINE).map(|it| (it.end.as_millis(), it.value));
+    let mut closed = 0;
+    for seed in 0..12 {
+        let mut bench = Bench::new(&behind, 4, [1, 16, 1024][seed as usize % 3], seed);
+        assert_eq!(bench.run_until(secs(1)).handle.error().unwrap().node(), Some("map"));
+        for (end, count) in bench.items() {
+            assert!(end <= 600 && count == 10, "seed {seed}: {count} items up to {end}");
+            closed += 1;
+        }
+    }
+    assert!(closed > 200, "{closed}");
 }
 
 #[test]

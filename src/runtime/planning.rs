@@ -11,9 +11,7 @@ use rhea_core::{Error, Result};
 use rhea_optimizers::{Planned, Planner};
 
 use super::Setup;
-
-/// A report of 100,000 nodes is smaller than this.
-const LARGEST_REPORT: u64 = 64 << 20;
+use super::report::Report;
 
 impl Setup {
     /// A planner with the passes that the configuration names.
@@ -49,9 +47,7 @@ impl Setup {
             Error::new(format!("cannot plan from {}: {cause}", path.display()))
                 .help("name a file that an earlier run of this flow wrote with --report")
         };
-        let file = std::fs::File::open(path).map_err(|cause| refuse(&cause))?;
-        let text = std::io::BufReader::new(std::io::Read::take(file, LARGEST_REPORT));
-        let report: Status = serde_json::from_reader(text).map_err(|cause| refuse(&cause))?;
+        let report = Report::read(path).map_err(|cause| refuse(&cause))?;
         if report.flow != self.name {
             return Err(refuse(&format!("it is not a report of the flow `{}`", self.name)));
         }

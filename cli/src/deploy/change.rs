@@ -154,14 +154,14 @@ impl Prepared<'_> {
         self.row.service =
             Some(if self.service == "supervisor" { "supervisor" } else { "systemd" }.into());
         // A machine that needed nothing may have ended because another was stopped.
-        if !self.needs_restart() && Facts::parse(&remote.call(&[&["describe"]])?).pid.is_some() {
+        if !self.needs_restart() && Facts::parse(&remote.call(&[&["describe"]])?)?.pid.is_some() {
             return Ok(Outcome::Unchanged);
         }
         self.progress.step("starting");
         let unit =
             Unit::new(flow, machine, &remote.facts.dir, &self.service, stop_seconds(project));
         let start = ["start", &self.service, &unit.name, &unit.text];
-        let facts = Facts::parse(&remote.call(&[&["own", &self.token], &start, &["settle"]])?);
+        let facts = Facts::parse(&remote.call(&[&["own", &self.token], &start, &["settle"]])?)?;
         let how = match (facts.state(), facts.exit) {
             ("finished", _) => return Ok(Outcome::Finished),
             ("running", None) => return Ok(Outcome::Started),

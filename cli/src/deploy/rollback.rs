@@ -80,7 +80,7 @@ mod tests {
             let (history, unfinished) = machine.split_once('!').unwrap_or((machine, ""));
             let lines = history.chars().map(|n| format!("history v1 {n} {n} release version\n"));
             let mark = unfinished.chars().map(|n| format!("unfinished {n}\n"));
-            Facts::parse(&String::from_iter(lines.chain(mark)))
+            Facts::parse(&String::from_iter(lines.chain(mark))).unwrap()
         });
         let (_, left) = undo(&[("a", &facts[0]), ("b", &facts[1])]).map_err(|it| it.to_string())?;
         Ok([0, 1].map(|at| left[at].iter().map(|entry| &*entry.deployment).collect()))

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Fault;
+
 /// The output of `describe` in `agent.sh`: a key and a value a line. Unknown keys are skipped.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Facts {
@@ -40,7 +42,9 @@ pub(crate) struct Entry {
 }
 
 impl Facts {
-    pub fn parse(text: &str) -> Self {
+    /// Fails on a history that it cannot read. To skip a line would be to forget that deployment,
+    /// and to remove its files.
+    pub fn parse(text: &str) -> Result<Self, Fault> {
         let mut facts = Self::default();
         for (key, value) in text.lines().filter_map(|line| line.split_once(' ')) {
             match key {
@@ -48,7 +52,7 @@ impl Facts {
                 "system" => facts.system = value.into(),
                 "shell" => facts.shell = value.parse().unwrap_or_default(),
                 "release" => facts.release = Some(value.into()),
-                "history" => facts.history.extend(Entry::parse(value)),
+                "history" => facts.history.push(Entry::parse(value).ok_or_else(|| unread(value))?),
                 "unfinished" => facts.unfinished = Some(value.into()),
                 "service" => facts.service = value.split(' ').next().map(String::from),
                 "state" => facts.state = Some(value.into()),
@@ -58,7 +62,7 @@ impl Facts {
                 _ => {}
             }
         }
-        facts
+        Ok(facts)
     }
 
     pub fn state(&self) -> &str {
@@ -79,6 +83,18 @@ impl Entry {
         let [deployment, release, version] = [deployment, release, version].map(String::from);
         Some(Self { serial: serial.parse().ok()?, deployment, release, version })
     }
+}
+
+fn unread(line: &str) -> Fault {
+    let format = line.split(' ').next().filter(|it| it.starts_with('v') && *it != Entry::FORMAT);
+    Fault::Failed(match format {
+        Some(newer) => format!(
+            "a newer `rhea` wrote .rhea/history in format {newer}, and this one reads format {}; \
+             use the newer one",
+            Entry::FORMAT
+        ),
+        None => format!(".rhea/history is damaged; remove its line {line:?}"),
+    })
 }
 
 impl fmt::Display for Entry {

@@ -85,7 +85,7 @@ impl Site {
         let script = format!("{AGENT}\n{line}");
         let login = Login::open(&self.destination, self.ssh_config.as_deref(), &script);
         let (login, facts) = login.map_err(Fault::Unreachable)?;
-        Ok(Remote { login, dir: self.dir.clone(), facts: Facts::parse(&facts) })
+        Ok(Remote { login, dir: self.dir.clone(), facts: Facts::parse(&facts)? })
     }
 }
 

@@ -46,7 +46,16 @@ fn a_stored_history_is_read_and_written_as_it_was() {
     let (dir, stored) = (tempfile::tempdir().unwrap(), include_str!("history-v1.txt"));
     fs::create_dir(dir.path().join(".rhea")).unwrap();
     fs::write(dir.path().join(".rhea/history"), stored).unwrap();
-    let history = Facts::parse(&agent(dir.path(), "describe").unwrap()).history;
+    let history = Facts::parse(&agent(dir.path(), "describe").unwrap()).unwrap().history;
     assert_eq!((history[1].serial, &*history[1].version), (1_767_312_000, "098f6bcd4621"));
     assert_eq!(String::from_iter(history.iter().map(Entry::to_string)), stored);
+}
+
+#[test]
+fn a_newer_or_damaged_history_is_refused() {
+    let refusal = |line| {
+        Facts::parse(&format!("history v1 1 a b c\nhistory {line}")).unwrap_err().to_string()
+    };
+    assert!(refusal("v2 2 a b c").starts_with("a newer `rhea` wrote .rhea/history in format v2"));
+    assert!(refusal("v1 2 a").contains("damaged"));
 }

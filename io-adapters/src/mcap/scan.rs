@@ -63,16 +63,25 @@ impl Scan {
         let (path, count) = (self.path.display(), self.counts.values().sum::<u64>());
         let has_more = self.file.get_ref().metadata()?.len() > 8;
         let mut magic = [0; 8];
-        let mut has_magic = |at| {
-            self.file.seek(at).and_then(|_| self.file.read_exact(&mut magic)).is_ok()
-                && magic == mcap::MAGIC
+        let mut magic_at = |at| {
+            self.file.seek(at).and_then(|_| self.file.read_exact(&mut magic)).ok().map(|()| magic)
         };
-        if !has_magic(SeekFrom::Start(0)) {
-            return Err(Error::new(format!("`{path}` is not an MCAP recording"))
-                .help("`mcap convert` makes one of a .bag or .db3 file"));
+        match magic_at(SeekFrom::Start(0)) {
+            Some(magic) if magic == mcap::MAGIC => {}
+            Some([0x89, b'M', b'C', b'A', b'P', version @ b'1'..=b'9', ..]) => {
+                let version = char::from(version);
+                return Err(Error::new(format!(
+                    "`{path}` is in version {version} of MCAP, and this Rhea reads version 0"
+                ))
+                .help("read it with a newer Rhea"));
+            }
+            _ => {
+                return Err(Error::new(format!("`{path}` is not an MCAP recording"))
+                    .help("`mcap convert` makes one of a .bag or .db3 file"));
+            }
         }
         // A writer that died may also have left a chunk's length unset, or zeros for its bytes.
-        if !has_magic(SeekFrom::End(-8)) || !has_more {
+        if magic_at(SeekFrom::End(-8)).is_none_or(|magic| magic != mcap::MAGIC) || !has_more {
             tracing::warn!("`{path}` is cut short after {count} messages ({fault})");
             return Ok(Found::End);
         }

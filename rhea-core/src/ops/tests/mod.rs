@@ -9,6 +9,7 @@ mod overload;
 mod recovery;
 mod restarts;
 mod saving;
+mod stored;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

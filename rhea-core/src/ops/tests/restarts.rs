@@ -22,14 +22,14 @@ use crate::{
     Windowed, Within, agg, millis, secs,
 };
 
-type Numbers = Stream<u64>;
+pub(super) type Numbers = Stream<u64>;
 
 /// A sink that notes when each item came, and can take items back if it `rewinds`.
 #[derive(Clone, Default)]
-struct Tape {
-    items: Arc<Mutex<Vec<(Timestamp, u64)>>>,
-    clock: Option<Arc<dyn Clock>>,
-    rewinds: bool,
+pub(super) struct Tape {
+    pub items: Arc<Mutex<Vec<(Timestamp, u64)>>>,
+    pub clock: Option<Arc<dyn Clock>>,
+    pub rewinds: bool,
 }
 
 impl Sink<u64> for Tape {
@@ -65,14 +65,14 @@ impl SinkWriter<u64> for Tape {
 }
 
 /// One run of a flow in a single fragment.
-struct Run {
+pub(super) struct Run {
     executor: Executor,
     ledger: Ledger,
     clock: Arc<VirtualClock>,
 }
 
 impl Run {
-    fn resume(sink: &Terminal, config: &Config, store: &MemoryStore, wall: Timestamp) -> Self {
+    pub fn resume(sink: &Terminal, config: &Config, store: &MemoryStore, wall: Timestamp) -> Self {
         let graph = FlowGraph::new([sink.port()]).unwrap();
         let clock = Arc::new(VirtualClock::starting_at(wall));
         let environment = Environment::new(clock.clone(), config);
@@ -85,7 +85,7 @@ impl Run {
     }
 
     /// Returns what it wrote.
-    fn commit(&mut self, store: &MemoryStore) -> Vec<Write> {
+    pub fn commit(&mut self, store: &MemoryStore) -> Vec<Write> {
         let (mut writes, mut tasks) = (Vec::new(), CommitTasks::default());
         self.ledger.checkpoint(&mut self.executor, &mut writes, &mut tasks).unwrap();
         tasks.prepare().unwrap();
@@ -94,7 +94,7 @@ impl Run {
         writes
     }
 
-    fn run_until(&mut self, elapsed: Duration) {
+    pub fn run_until(&mut self, elapsed: Duration) {
         loop {
             match self.executor.run(Waker::noop()) {
                 Step::Again => {}
@@ -138,11 +138,11 @@ fn play(
     }
 }
 
-fn mix(a: u64, b: u64) -> u64 {
+pub(super) fn mix(a: u64, b: u64) -> u64 {
     a.wrapping_mul(31).wrapping_add(b) % 1009
 }
 
-fn digest(items: Vec<u64>) -> u64 {
+pub(super) fn digest(items: Vec<u64>) -> u64 {
     items.into_iter().fold(1, mix)
 }
 
@@ -170,7 +170,7 @@ fn source(random: &mut Rng) -> Numbers {
 }
 
 /// Three keys, with times that are a little out of order.
-fn stamped(s: &Numbers, time_per_key: bool) -> Keyed<u64, u64> {
+pub(super) fn stamped(s: &Numbers, time_per_key: bool) -> Keyed<u64, u64> {
     let time = |(index, n): &(u64, u64)| Timestamp::from_secs((index + n % 4) as i64);
     match time_per_key {
         true => s.enumerate().key_by(|(_, n)| n % 3).event_time(time, secs(2)).map(|(_, n)| n),

@@ -87,6 +87,19 @@ async fn a_stuck_sink_holds_an_endless_source_back_and_a_stop_loses_nothing() {
 }
 
 #[tokio::test]
+async fn a_stop_that_misses_its_deadline_fails() {
+    let (sink, mut config) = (Recorder::new(), on_threads(2));
+    sink.freeze();
+    config.limits.stop_deadline = millis(200);
+    let running =
+        flow(running_sums(&Stream::naturals(), 9).sink(sink), config).start().await.unwrap();
+    until(|| running.status().nodes.last().is_some_and(|sink| sink.items_in > 0)).await;
+    running.stop();
+    let failure = ended(running).await.unwrap_err();
+    assert!(failure.error().cause().starts_with("the stop did not finish in time"), "{failure}");
+}
+
+#[tokio::test]
 async fn items_stay_unencoded_between_threads() {
     let local = Stream::from_iter(0..5_000u64).key_by(|n| n % 9).map(rhea::Local);
     let sink = Recorder::new();

@@ -15,6 +15,7 @@ use super::notice::{Report, Tally};
 use super::outlet::Outlet;
 use super::peer::Peer;
 use super::rota::Turns;
+use crate::config::Delivery;
 use crate::durable::{Reach, Site, Store};
 use crate::executor::Environment;
 use crate::fleet::skill_at;
@@ -267,10 +268,7 @@ impl Work {
     /// Has the fragments give up, and counts what still waits for them.
     pub fn abort(&mut self, now: Duration) {
         if !std::mem::replace(&mut self.is_aborted, true) {
-            tracing::warn!(
-                "the stop did not finish in time, so what the nodes still hold is dropped\n\
-                 help: raise `stop_deadline` under [limits] in rhea.toml"
-            );
+            tracing::warn!("{}", Error::late_stop().cause());
             self.handle.abort();
             self.inlets.iter_mut().for_each(|inlet| inlet.abandon(now));
         }
@@ -282,16 +280,29 @@ impl Work {
         outlets.chain(self.inlets.with(peer).iter().map(|inlet| &inlet.end)).any(|end| !end.live)
     }
 
-    /// Logs what a stop could not deliver.
-    pub fn log_undelivered(&self) {
-        let outlets = self.outlets.iter().map(|outlet| (outlet.undelivered(), "to", &outlet.end));
-        let inlets = self.inlets.iter().map(|inlet| (inlet.undelivered, "from", &inlet.end));
-        for (count, way, end) in outlets.chain(inlets).filter(|(count, ..)| *count > 0) {
-            let LinkEnd { name, peer, .. } = end;
-            let items = if count == 1 { "item" } else { "items" };
+    /// Logs what a stop could not deliver. Fails if that breaks a promise.
+    pub fn account_for_stop(&self) -> Result<()> {
+        // A `broadcast` owes nothing to a member that has left.
+        let is_owed = |outlet: &Outlet| {
+            self.hubs.iter().all(|hub| hub.id != outlet.id || hub.expects(outlet.peer))
+        };
+        let outlets = self.outlets.iter().map(|it| (it.undelivered(), "to", &it.end, is_owed(it)));
+        let inlets = self.inlets.iter().map(|it| (it.undelivered, "from", &it.end, true));
+        let mut lost = 0;
+        for (count, way, end, is_owed) in outlets.chain(inlets).filter(|(count, ..)| *count > 0) {
+            let (LinkEnd { name, peer, delivery, .. }, items) = (end, items(count));
             tracing::warn!(
-                "stopped with {count} {items} not delivered on link `{name}` {way} machine `{peer}`"
+                "stopped with {items} not delivered on link `{name}` {way} machine `{peer}`"
             );
+            lost += if is_owed && *delivery != Delivery::Latest { count } else { 0 };
+        }
+        match lost {
+            _ if self.is_aborted => Err(Error::late_stop()),
+            0 => Ok(()),
+            _ => Err(Error::new(format!("the stop could not deliver {}", items(lost))).help(
+                "stop a sender while its receivers run, or give the stream `durable` delivery, \
+                 which keeps its items for the next run",
+            )),
         }
     }
 
@@ -322,6 +333,10 @@ impl Work {
         self.custody.iter().for_each(|custody| custody.report(&self.links, &mut report));
         report
     }
+}
+
+fn items(count: u64) -> String {
+    format!("{count} {}", if count == 1 { "item" } else { "items" })
 }
 
 /// A pool's workers commit nothing, so a durable stretch runs in one fragment.

@@ -88,6 +88,11 @@ impl Head {
         pending.map(|(worker, notes)| Parcel { worker, notes: std::mem::take(notes) })
     }
 
+    /// Whether a machine of the pool has given up on its stop, so that items may be lost.
+    pub fn has_given_up(&self) -> bool {
+        self.is_aborted
+    }
+
     /// When to call [`run`](Self::run) at the latest.
     pub fn deadline(&self) -> Option<Moment> {
         self.scatters.iter().filter_map(|scatter| scatter.wakes_at).min()

@@ -145,6 +145,10 @@ impl Seat {
         Worker::new(&self.workshop, number, machine)
     }
 
+    pub(crate) fn has_items_waiting(&self) -> bool {
+        self.ends.inlets.iter().any(|pipe| pipe.queued() > 0)
+    }
+
     /// Ends the streams that leave the stretch with `error`, which it returns with the node named.
     pub(crate) fn break_up(&self, error: Error) -> Error {
         let error = self.workshop.blame(self.workshop.stretch.start)(error);

@@ -37,11 +37,24 @@ impl Line {
         }
     }
 
+    /// Fails the run, since a machine of the pool has given up on its stop.
+    pub fn give_up(&self) {
+        self.handle.fail(&Error::late_stop());
+    }
+
     /// Has the machine stop, since another of the pool does.
     pub fn ask_to_stop(&self) {
         if !self.handle.0.is_asked_to_stop.swap(true, SeqCst) {
             self.handle.0.watcher.wake();
         }
+    }
+}
+
+impl Error {
+    /// That of a stop which ran out of time.
+    pub(crate) fn late_stop() -> Self {
+        Self::new("the stop did not finish in time, so what the nodes still held is dropped")
+            .help("raise `stop_deadline` under [limits] in rhea.toml")
     }
 }
 
@@ -73,8 +86,14 @@ impl Fragment {
         self.mark_done();
     }
 
-    /// The flow was stopped before the pool had met. What waits for it counts as dropped.
+    /// The flow was stopped before the pool had met. What waits for it counts as dropped, and
+    /// fails the run.
     pub fn call_off(mut self) {
+        if self.seat.as_ref().is_some_and(Seat::has_items_waiting) {
+            let cause =
+                "the flow was stopped before its pool had met, so the items for it are dropped";
+            self.handle.fail(&Error::new(cause).help("start every machine of the pool"));
+        }
         self.executor.abort();
         self.mark_done();
     }

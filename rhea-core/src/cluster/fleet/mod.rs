@@ -120,6 +120,11 @@ impl Hub {
         matches!(self.junction, Junction::Gather(_))
     }
 
+    /// Whether the member `peer` is still waited for.
+    pub fn expects(&self, peer: usize) -> bool {
+        self.spokes.get(&Some(peer)).is_some_and(|spoke| spoke.presence == Presence::Expected)
+    }
+
     /// The error that this machine's own copy ended in.
     pub fn own_failure(&self) -> Option<&Error> {
         match &self.spokes.get(&None)?.end {

@@ -298,7 +298,11 @@ impl Machine {
         }
         if is_finished || self.stop.is_some_and(|stop| now >= stop.deadline) {
             self.finished = Some(now);
-            self.work.iter().for_each(Work::log_undelivered);
+            if let Some(Err(loss)) = self.work.as_ref().map(Work::account_for_stop)
+                && self.stop.is_some()
+            {
+                self.failure.get_or_insert(Failure::Flow(loss));
+            }
             self.custody().into_iter().for_each(|custody| custody.log_ending(&self.job));
             self.control.finish(now, self.report(), self.stop.is_some());
         } else if now >= self.next_report && !self.control.peers.is_empty() {

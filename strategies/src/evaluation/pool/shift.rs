@@ -61,6 +61,9 @@ impl Shift {
             alarm.reset();
             if let Some(head) = &mut head {
                 reported.take().into_iter().try_for_each(|parcel| head.handle(parcel?))?;
+                if head.has_given_up() {
+                    self.line.give_up();
+                }
                 if let Some(orders) = &mut orders {
                     self.lead(head, frontiers.iter().map(taken), orders, &waker)?;
                 }

@@ -153,9 +153,5 @@ fn a_stop_without_a_broker_counts_what_it_held() {
     let live = Live::with(config, [Stream::from_iter(1..=3).sink(sink).name("out")]);
     eventually("the items", || live.node("out").items_in == 3);
     live.running.stop();
-    let outcome = live.wait();
-    assert_eq!(
-        outcome.as_ref().unwrap_or_else(rhea::RunError::status).node("out").unwrap().dropped,
-        3
-    );
+    assert_eq!(live.wait().unwrap_err().status().node("out").unwrap().dropped, 3);
 }

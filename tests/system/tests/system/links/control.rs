@@ -365,7 +365,9 @@ fn a_stop_ends_by_its_deadline_though_a_sink_hangs() {
     fleet.run_for(secs(1));
     fleet.stop("server");
     assert!(fleet.run_until(secs(10), |fleet| fleet.outcome("server").is_some()));
-    let status = fleet.outcome("server").unwrap().unwrap();
+    let failure = fleet.outcome("server").unwrap().unwrap_err();
+    assert!(failure.error().cause().starts_with("the stop did not finish in time"), "{failure}");
+    let status = failure.status();
     let dropped = status.nodes.iter().map(|node| node.dropped).sum::<u64>();
     assert_eq!(dropped + status.links[0].dropped, 100_000);
 }

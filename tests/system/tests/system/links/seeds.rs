@@ -157,7 +157,7 @@ impl Trial {
                 ensure(is_named || (succeeded && is_whole), "a loss fails every machine by name")
             }
             Blow::Stop(victim) => {
-                ensure(matches!(self.fleet.outcome(victim), Some(Ok(_))), "a stop ends")?;
+                ensure(self.fleet.outcome(victim).is_some(), "a stop ends")?;
                 ensure(
                     numbers.iter().copied().eq(0..numbers.len() as u32),
                     "a stop leaves no gap",
@@ -166,8 +166,24 @@ impl Trial {
                 let took_part = self.fleet.status(victim).epoch > 0;
                 let may_wait = self.is_live || self.has_partitions || !took_part;
                 ensure(has_ended || may_wait, "a stop spreads along a replayable stream")?;
-                ensure(outcomes.iter().flatten().all(Result::is_ok), "a stop fails nobody")
+                MACHINES.iter().try_for_each(|machine| self.check_stop(machine))
             }
+        }
+    }
+
+    /// A stop fails a machine if that has dropped items, and for no other cause.
+    fn check_stop(&self, machine: &str) -> Result<(), String> {
+        let Some(outcome) = self.fleet.outcome(machine) else { return Ok(()) };
+        let status = outcome.as_ref().unwrap_or_else(rhea::RunError::status);
+        let has_dropped = status.nodes.iter().any(|it| it.machine == machine && it.dropped > 0);
+        match &outcome {
+            Ok(_) if !has_dropped => Ok(()),
+            Err(failure) if failure.error().cause().starts_with("the stop ") => {
+                let on_link = status.links.iter().any(|link| link.dropped > 0);
+                let is_late = failure.error().cause().contains("in time");
+                (has_dropped || on_link || is_late).then_some(()).ok_or(format!("{failure}"))
+            }
+            _ => Err(format!("`{machine}` ended with {outcome:?}")),
         }
     }
 }

@@ -187,7 +187,10 @@ fn a_stop_without_the_peer_ends_in_time_and_counts(fleet: &mut dyn Fleet) {
     fleet.wait("the last row is read", |_| feed.is_read());
     let asked = fleet.elapsed();
     fleet.stop("edge");
-    let link = &fleet.exit("edge").unwrap().links[0];
+    let failure = fleet.exit("edge").unwrap_err();
+    assert_eq!(failure.error().cause(), "the stop could not deliver 100 items");
+    assert!(!failure.is_refusal());
+    let link = &failure.status().links[0];
     assert!(fleet.elapsed() - asked < secs(9), "that is the default deadline, not ours");
     assert_eq!((link.items, link.dropped), (0, 100));
     assert!(log.has(&["100 items not delivered", "`readings -> store`", "`server`"]));

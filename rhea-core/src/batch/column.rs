@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use super::retain::retain;
 use super::size::Size;
 use crate::codec::Codec;
 use crate::{Data, Result};
@@ -35,13 +36,7 @@ impl<T: Data> Column for Vec<T> {
     }
 
     fn retain(&mut self, mask: &[bool]) {
-        let mut kept = 0;
-        // No branch on the mask: a filter's outcomes are often too irregular to predict.
-        for (place, &keep) in mask.iter().take(Vec::len(self)).enumerate() {
-            self.swap(kept, place);
-            kept += usize::from(keep);
-        }
-        Vec::truncate(self, kept);
+        retain(self, mask);
     }
 
     fn split_off(&mut self, at: usize) -> Box<dyn Column> {

@@ -1,6 +1,7 @@
 //! Items travel between operators in batches, whose type is erased once for the whole batch.
 
 mod column;
+mod retain;
 mod size;
 
 use std::fmt;

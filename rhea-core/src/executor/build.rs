@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::queue::{Load, Queue};
+use super::rest::Awake;
 use super::slot::{Phase, Run, Setup, Slot};
 use super::stages::Stage;
 use super::wire::{Reading, Side, Wire};
@@ -95,6 +96,7 @@ impl<'a> Blueprint<'a> {
         }
         Executor {
             can_stall: wires.iter().any(|wire| wire.on_cycle || wire.is_elastic()),
+            awake: Awake::all(slots.len()),
             slots,
             wires,
             inlets,

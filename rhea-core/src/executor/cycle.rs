@@ -19,6 +19,7 @@ impl Executor {
         let told = nested.find(|&slot| self.refuses_feedback(slot)).unwrap_or(head);
         self.slots[told].run.control.watch_cycle = false;
         self.call(told, waker, &mut |operator, cx| operator.on_cycle_drained(cx));
+        self.rouse_consumers(told);
         true
     }
 

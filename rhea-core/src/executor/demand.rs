@@ -68,6 +68,7 @@ impl Executor {
                     let Slot { setup, run, .. } = &mut self.slots[*producer];
                     if run.phase == Phase::Dormant {
                         run.phase = Phase::Starting;
+                        self.awake.insert(*producer);
                         pending.extend(
                             setup.inputs.iter().take(setup.traits.lazy_from.unwrap_or(usize::MAX)),
                         );
@@ -128,6 +129,7 @@ impl Executor {
             let phase = if setup.traits.live { Phase::Starting } else { Phase::Dormant };
             *run = Run::new(phase, staged, &self.environment.limits);
             run.keeper.clear();
+            self.awake.insert(restarted);
         }
         for &consumer in upstream.iter().chain([&slot]) {
             for &wire in &self.slots[consumer].setup.inputs {

@@ -31,8 +31,10 @@ impl Executor {
                 batch.born = Some(self.environment.clock.now());
             }
             // Cutting from the back moves each item once.
-            let cuts = (size..len).step_by(size).rev();
-            let mut rest: Vec<_> = cuts.map(|at| batch.split_off(at)).collect();
+            let mut rest = Vec::new();
+            if len > size {
+                rest.extend((size..len).step_by(size).rev().map(|at| batch.split_off(at)));
+            }
             for piece in std::iter::once(batch).chain(rest.iter_mut().rev()) {
                 if fan_out(piece, item_bytes, &setup.outputs[output], &mut self.wires) {
                     self.closed.get_or_insert(Demand::Cancelled);
@@ -102,6 +104,7 @@ impl Executor {
         for &wire in self.slots[slot].setup.outputs.iter().flatten() {
             self.wires[wire].push(Message::End(end.clone()));
         }
+        self.rouse_consumers(slot);
     }
 
     /// The time that the items ahead of an end reached must arrive, wherever batches were cut.

@@ -11,6 +11,7 @@ mod nested;
 mod pipe;
 mod queue;
 mod resources;
+mod rest;
 mod saving;
 mod slot;
 mod stages;
@@ -32,6 +33,7 @@ pub(crate) use nested::{Detached, Nested, Turn};
 pub use pipe::{Demand, Pipe};
 pub use queue::{End, Message};
 pub use resources::Resources;
+use rest::Awake;
 use slot::{Phase, Slot};
 use wire::{Side, Wire};
 
@@ -101,6 +103,7 @@ pub enum Step {
 pub struct Executor {
     /// Producers before their consumers.
     slots: Vec<Slot>,
+    awake: Awake,
     wires: Vec<Wire>,
     inlets: Vec<usize>,
     outlets: Vec<usize>,
@@ -116,22 +119,21 @@ pub struct Executor {
 }
 
 impl Executor {
-    /// Gives every node one turn.
+    /// Gives a turn to every node that may have something to do.
     pub fn run(&mut self, waker: &Waker) -> Step {
         let mut moved = self.follow_outlets(waker);
         for &inlet in self.inlets.iter().filter(|_| self.halt.is_none()) {
-            moved |= self.wires[inlet].import(&self.environment.limits, waker);
+            if self.wires[inlet].import(&self.environment.limits, waker) {
+                if let Side::Slot(consumer) = self.wires[inlet].to {
+                    self.awake.insert(consumer);
+                }
+                moved = true;
+            }
         }
-        for slot in 0..self.slots.len() {
-            self.slots[slot].setup.info.counters.set_inside(true);
-            let stepped = catch_unwind(AssertUnwindSafe(|| self.step(slot, waker)));
-            self.slots[slot].setup.info.counters.set_inside(false);
-            self.slots[slot].run.moved = stepped.unwrap_or_else(|panic| {
-                self.fail(slot, Error::from_panic(&*panic));
-                true
-            });
-            moved |= self.slots[slot].run.moved;
-            self.prune();
+        let mut next = 0;
+        while let Some(slot) = self.awake.first_from(next) {
+            moved |= self.take_turn(slot, waker);
+            next = slot + 1;
         }
         moved |= self.halt.is_none() && self.export(waker);
         if self.can_stall {
@@ -142,13 +144,14 @@ impl Executor {
         } else if moved {
             Step::Again
         } else {
-            Step::Wait(self.slots.iter().filter_map(|slot| slot.run.deadline).min())
+            Step::Wait(self.awake.iter().filter_map(|slot| self.slots[slot].run.deadline).min())
         }
     }
 
     /// Stops the sources. What they have emitted is still delivered.
     pub fn stop(&mut self) {
         self.stopping = true;
+        self.rouse_all();
     }
 
     /// Gives up at once, and counts all that is held or queued as dropped.
@@ -179,6 +182,29 @@ impl Executor {
     pub fn held(&self) -> usize {
         let queued = self.wires.iter().map(|wire| wire.queue.load().items);
         queued.chain(self.slots.iter().map(|slot| slot.operator.held())).sum()
+    }
+
+    /// Returns whether anything happened.
+    fn take_turn(&mut self, slot: usize, waker: &Waker) -> bool {
+        self.slots[slot].setup.info.counters.set_inside(true);
+        let stepped = catch_unwind(AssertUnwindSafe(|| {
+            let moved = self.step(slot, waker);
+            if !moved && self.may_rest(slot) {
+                self.awake.remove(slot);
+            }
+            moved
+        }));
+        self.slots[slot].setup.info.counters.set_inside(false);
+        let moved = stepped.unwrap_or_else(|panic| {
+            self.fail(slot, Error::from_panic(&*panic));
+            true
+        });
+        self.slots[slot].run.moved = moved;
+        if moved {
+            self.rouse_consumers(slot);
+        }
+        self.prune();
+        moved
     }
 
     fn export(&mut self, waker: &Waker) -> bool {

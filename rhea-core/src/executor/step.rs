@@ -137,7 +137,7 @@ impl Executor {
 
     fn deliver(&mut self, slot: usize, input: usize, waker: &Waker) {
         let Slot { setup, operator, run, .. } = &mut self.slots[slot];
-        run.next_input = (input + 1) % setup.inputs.len();
+        run.next_input = if input + 1 == setup.inputs.len() { 0 } else { input + 1 };
         let wire = &mut self.wires[setup.inputs[input]];
         match wire.queue.pop() {
             Some(Message::Items(batch)) => return self.deliver_items(slot, input, batch, waker),

@@ -1,6 +1,8 @@
 //! The executor's own promises, shown with the plainest operators.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::batch::Batch;
 use crate::config::Config;
@@ -8,7 +10,7 @@ use crate::executor::End;
 use crate::graph::Node;
 use crate::operator::{Context, RawOperator};
 use crate::testing::{Harness, collect, items};
-use crate::{Result, Stream};
+use crate::{Moment, Result, Stream, secs};
 
 /// Adds the items of two inputs in pairs, reading only the input that is behind.
 #[derive(Default)]
@@ -103,4 +105,34 @@ fn a_node_that_had_completed_stays_so_after_a_restore() {
     let mut after = Harness::new(&stream);
     after.restore(&saved).unwrap();
     assert_eq!(after.run_until(crate::secs(60)).recording().into_items(), [0u64; 0]);
+}
+
+/// Passes items on, and counts how often it is asked for its deadline, as it is in every turn.
+struct Asked(Arc<AtomicUsize>);
+
+impl RawOperator for Asked {
+    fn on_items(&mut self, _: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()> {
+        cx.output(0).append(batch);
+        Ok(())
+    }
+
+    fn deadline(&self) -> Option<Moment> {
+        self.0.fetch_add(1, Relaxed);
+        None
+    }
+}
+
+#[test]
+fn a_node_that_waits_for_input_gets_no_turns_until_some_comes() {
+    let asked_beside = |events: u64| {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let counted = asked.clone();
+        let late = Stream::just(1_u64).delay(secs(1));
+        // More nodes than one word of `Awake` holds.
+        let late = (0..70).fold(late, |late, _| late.map(|n| n + 1));
+        let late: Stream<u64> = late.then(Node::new("asked", move || Asked(counted.clone())));
+        assert_eq!(items(&Stream::from_iter(0..events).count().merge(late)), [events, 71]);
+        asked.load(Relaxed)
+    };
+    assert_eq!(asked_beside(100_000), asked_beside(10_000));
 }

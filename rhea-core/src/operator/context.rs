@@ -81,6 +81,7 @@ impl Context<'_> {
 
     /// The main output, typed. Panics unless its items are of type `T`.
     #[doc(hidden)]
+    #[inline]
     pub fn typed<T: Data>(&mut self) -> Output<'_, T> {
         Output::new(Context { outputs: self.outputs, control: self.control, ..*self })
     }

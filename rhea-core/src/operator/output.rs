@@ -18,6 +18,7 @@ pub struct Output<'a, T: Data> {
 crate::brief_debug!([T: Data] Output<'_, T> { cx });
 
 impl<'a, T: Data> Output<'a, T> {
+    #[inline]
     pub(super) fn new(cx: Context<'a>) -> Self {
         let (items, times) = cx.outputs[0].parts();
         Self { items: take(items), times: take(times), timed: cx.is_timed(), cx }
@@ -32,9 +33,9 @@ impl<'a, T: Data> Output<'a, T> {
     /// Emits an item with a time of its own, which the operator's progress must not have passed.
     #[inline]
     pub fn push_at(&mut self, item: T, time: Timestamp) {
-        self.items.push(item);
+        push(&mut self.items, item);
         if self.timed {
-            self.times.push(time);
+            push(&mut self.times, time);
         }
     }
 
@@ -62,6 +63,25 @@ impl<'a, T: Data> Output<'a, T> {
     #[inline]
     pub(crate) fn set_time(&mut self, time: Timestamp) {
         self.cx.time = time;
+    }
+}
+
+/// `Vec::push`, but growing by value. No call then has the address of the [`Output`], and the
+/// compiler keeps its fields in registers through an operator's loop.
+#[inline]
+fn push<T>(items: &mut Vec<T>, item: T) {
+    #[cold]
+    #[inline(never)]
+    fn grown<T>(mut items: Vec<T>, item: T) -> Vec<T> {
+        items.push(item);
+        items
+    }
+    if items.len() == items.capacity() {
+        // What is replaced is the empty `Vec` that `take` left, so there is nothing to drop.
+        let more = grown(take(items), item);
+        std::mem::forget(std::mem::replace(items, more));
+    } else {
+        items.push(item);
     }
 }
 

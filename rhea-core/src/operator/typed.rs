@@ -1,6 +1,5 @@
 //! The thin layer for operators with one input and one item at a time.
 
-use std::collections::VecDeque;
 use std::marker::PhantomData;
 
 use super::{Context, Output, RawOperator};
@@ -123,24 +122,27 @@ impl<T: Data, O: Operator<T>> RawOperator for Typed<T, O> {
 
     fn on_items(&mut self, _: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()> {
         let (items, times) = batch.parts::<T>();
-        // As a deque, the batch can be left part-way and still keep its allocation.
-        let mut rest = VecDeque::from(std::mem::take(items));
+        let (mut rest, stamps) = (items.drain(..), times.as_slice());
         let mut out = cx.typed();
         let mut taken = 0;
         let mut outcome = Ok(());
-        while let Some(item) = rest.pop_front() {
-            if let Some(&time) = times.get(taken) {
+        for item in rest.by_ref() {
+            if let Some(&time) = stamps.get(taken) {
                 out.set_time(time);
             }
             taken += 1;
-            outcome = self.0.on_item(item, &mut out);
+            if let Err(error) = self.0.on_item(item, &mut out) {
+                outcome = Err(error);
+                break;
+            }
             let interrupted = out.control.complete | out.control.paused;
-            if outcome.is_err() || interrupted || out.is_full() || !self.0.is_ready() {
+            if interrupted || out.is_full() || !self.0.is_ready() {
                 break;
             }
         }
         out.control.taken_time = Some(out.time());
-        *items = rest.into();
+        let mut left = Vec::from_iter(rest);
+        items.append(&mut left);
         times.drain(..taken.min(times.len()));
         outcome
     }

@@ -1,12 +1,14 @@
 //! One value for a whole stream: `fold`, `reduce` and `count`.
 
 use std::sync::Arc;
+use std::vec::Drain;
 
+use crate::batch::Batch;
 use crate::graph::Node;
-use crate::operator::{Operator, Output};
+use crate::operator::{Context, RawOperator};
 use crate::state::State;
 use crate::stream::copies_of;
-use crate::{Data, Result, Stream, Timestamp};
+use crate::{Data, Progress, Result, Stream, Timestamp};
 
 impl<T: Data> Stream<T> {
     /// Folds the items into `seed` with `f(state, item)`, and emits the result once its input has
@@ -28,7 +30,7 @@ impl<T: Data> Stream<T> {
         seed: S,
         f: impl Fn(S, T) -> S + Send + Sync + 'static,
     ) -> Stream<S> {
-        self.then(folding("fold", Some(seed), move |state, item| state.map(|state| f(state, item))))
+        self.then(folding("fold", Some(seed), move |state, items| Some(items.fold(state?, &f))))
     }
 
     /// [`fold`](Self::fold) with the first item as its seed.
@@ -45,9 +47,9 @@ impl<T: Data> Stream<T> {
     /// ```
     #[track_caller]
     pub fn reduce(&self, f: impl Fn(T, T) -> T + Send + Sync + 'static) -> Self {
-        self.then(folding("reduce", None, move |state, item| match state {
-            Some(state) => Some(f(state, item)),
-            None => Some(item),
+        self.then(folding("reduce", None, move |state, mut items| {
+            let first = state.or_else(|| items.next())?;
+            Some(items.fold(first, &f))
         }))
     }
 
@@ -65,42 +67,46 @@ impl<T: Data> Stream<T> {
     /// ```
     #[track_caller]
     pub fn count(&self) -> Stream<u64> {
-        self.then(folding("count", Some(0u64), |count, _: T| count.map(|count| count + 1)))
+        self.then(folding("count", Some(0u64), |count, items: Drain<'_, T>| {
+            Some(count? + items.len() as u64)
+        }))
     }
 }
 
+/// `f` takes a whole batch, so that the state can stay in registers.
 #[track_caller]
 fn folding<T: Data, S: Data>(
     op: &'static str,
     seed: Option<S>,
-    f: impl Fn(Option<S>, T) -> Option<S> + Send + Sync + 'static,
+    f: impl Fn(Option<S>, Drain<'_, T>) -> Option<S> + Send + Sync + 'static,
 ) -> Node {
-    let (seed, f) = (copies_of(seed), Arc::new(f));
-    Stream::<T>::node_of(op, move || Fold { state: seed(), f: f.clone(), folded: 0, time: None })
+    let (seed, f): (_, Folder<T, S>) = (copies_of(seed), Arc::new(f));
+    Node::new(op, move || Fold { state: seed(), f: f.clone(), folded: 0, time: None })
 }
 
-struct Fold<S, F> {
+type Folder<T, S> = Arc<dyn Fn(Option<S>, Drain<'_, T>) -> Option<S> + Send + Sync>;
+
+struct Fold<T, S> {
     state: Option<S>,
-    f: Arc<F>,
+    f: Folder<T, S>,
     folded: usize,
     time: Option<Timestamp>,
 }
 
-impl<T, S: Data, F: Fn(Option<S>, T) -> Option<S> + Send + Sync + 'static> Operator<T>
-    for Fold<S, F>
-{
-    type Out = S;
-
-    #[inline]
-    fn on_item(&mut self, item: T, out: &mut Output<'_, S>) -> Result<()> {
-        self.state = (self.f)(self.state.take(), item);
-        (self.folded, self.time) = (self.folded.saturating_add(1), Some(out.time()));
+impl<T: Data, S: Data> RawOperator for Fold<T, S> {
+    fn on_items(&mut self, _: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()> {
+        let (items, times) = batch.parts::<T>();
+        self.folded = self.folded.saturating_add(items.len());
+        self.time = Some(times.drain(..).next_back().unwrap_or(cx.time()));
+        self.state = (self.f)(self.state.take(), items.drain(..));
         Ok(())
     }
 
-    fn on_complete(&mut self, out: &mut Output<'_, S>) -> Result<()> {
+    fn on_end(&mut self, _: usize, end: Result<()>, cx: &mut Context<'_>) -> Result<()> {
+        end?;
         if let Some(state) = self.state.take() {
-            out.push_at(state, self.time.unwrap_or(out.time()));
+            let time = self.time.unwrap_or(cx.time());
+            cx.typed().push_at(state, time);
         }
         Ok(())
     }
@@ -109,8 +115,8 @@ impl<T, S: Data, F: Fn(Option<S>, T) -> Option<S> + Send + Sync + 'static> Opera
         self.folded
     }
 
-    fn earliest_held(&self) -> Option<Timestamp> {
-        self.time
+    fn progress(&self, input: Progress) -> Progress {
+        input.held_at(self.time)
     }
 
     fn state(&mut self, state: &mut State<'_>) -> Result<()> {

@@ -143,10 +143,33 @@ impl<I: Iterator<Item: Data> + Send + 'static> RawOperator for FromIter<I> {
 
 /// Moves up to `count` items to `output`, and returns the rest.
 ///
-/// Owning the iterator keeps it in registers, and a known length spares a check for each push.
-fn move_some<I: Iterator>(mut items: I, count: usize, output: &mut Vec<I::Item>) -> I {
-    let promised = items.size_hint().0.min(count);
-    output.extend((0..promised).map(|_| items.next().expect("an iterator keeps its `size_hint`")));
+/// A loop that owns the iterator keeps it in registers, and a known length spares a check for each push.
+#[inline]
+fn move_some<I: Iterator>(items: I, count: usize, output: &mut Vec<I::Item>) -> I {
+    let (promised, mut rest) = (items.size_hint().0.min(count), None);
+    let mut lent = Lent { items: Some(items), owner: &mut rest };
+    output.extend((0..promised).map(move |_| lent.next()));
+    let mut items = rest.expect("what was lent has come back");
     output.extend(items.by_ref().take(count - promised));
     items
+}
+
+/// An iterator that goes back to its owner when this is dropped.
+struct Lent<'a, I> {
+    items: Option<I>,
+    owner: &'a mut Option<I>,
+}
+
+impl<I: Iterator> Lent<'_, I> {
+    #[inline]
+    fn next(&mut self) -> I::Item {
+        self.items.as_mut().and_then(I::next).expect("an iterator keeps its `size_hint`")
+    }
+}
+
+impl<I> Drop for Lent<'_, I> {
+    #[inline]
+    fn drop(&mut self) {
+        *self.owner = self.items.take();
+    }
 }

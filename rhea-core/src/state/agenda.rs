@@ -22,13 +22,26 @@ impl<K: Key> Agenda<K> {
         self.later.entry(end).or_default().push(key);
     }
 
+    /// Once in every `count` keys that it hands out for one end, the `count` that come next.
+    #[inline]
+    pub fn preview(&self, count: usize) -> &[K] {
+        let keys = &self.current.1;
+        if keys.len().is_multiple_of(count) {
+            &keys[keys.len().saturating_sub(count)..]
+        } else {
+            &[]
+        }
+    }
+
     #[inline]
     pub fn pop_due(&mut self, time: Timestamp) -> Option<(Timestamp, K)> {
         if self.current.1.is_empty() {
             let (end, mut keys) =
                 self.later.first_entry().filter(|first| *first.key() <= time)?.remove_entry();
-            keys.sort_unstable_by(|a, b| b.cmp(a));
+            // Most were noted in order as the end before was handed out, which this sort exploits.
+            keys.sort();
             keys.dedup();
+            keys.reverse();
             self.current = (end, keys);
         }
         Some((self.current.0, self.current.1.pop()?))

@@ -126,9 +126,16 @@ impl<K: Key, V> KeyedState<K, V> {
     #[inline]
     pub(crate) fn update_while_known<'a, R>(
         &mut self,
-        rows: impl Iterator<Item = (&'a K, R)>,
+        mut rows: impl Iterator<Item = (&'a K, R)>,
         update: impl Fn(&mut V, R),
     ) -> usize {
+        // A stream without keys has the one key `()`.
+        if size_of::<K>() == 0 {
+            let Some((key, first)) = rows.next() else { return 0 };
+            let Some(value) = self.get_mut(key) else { return 0 };
+            update(value, first);
+            return 1 + rows.map(|(_, row)| update(value, row)).count();
+        }
         if self.changed.is_some() {
             return rows
                 .map_while(|(key, row)| self.get_mut(key).map(|value| update(value, row)))

@@ -16,6 +16,11 @@ impl Counter {
         self.0.fetch_add(n as u64, Relaxed)
     }
 
+    /// Adds `n` without a locked instruction, for a count that only the node's own thread writes.
+    fn add_alone(&self, n: u64) {
+        self.0.store(self.get().wrapping_add(n), Relaxed);
+    }
+
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
@@ -47,14 +52,14 @@ impl Counters {
     /// The node is offered `count` items.
     pub(crate) fn took(&self, count: usize) {
         if !self.is_off {
-            self.items_in.add(count);
+            self.items_in.add_alone(count as u64);
         }
     }
 
     /// It left `count` of those for later.
     pub(crate) fn left(&self, count: usize) {
         if !self.is_off {
-            self.items_in.0.fetch_sub(count as u64, Relaxed);
+            self.items_in.add_alone((count as u64).wrapping_neg());
         }
     }
 
@@ -65,8 +70,8 @@ impl Counters {
         }
         if output == 0 {
             let count = batch.count();
-            self.items_out.add(count);
-            self.bytes_out.add(count * item_bytes);
+            self.items_out.add_alone(count as u64);
+            self.bytes_out.add_alone((count * item_bytes) as u64);
         }
         self.showcase.offer(output, batch);
     }

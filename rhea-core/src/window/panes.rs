@@ -255,6 +255,15 @@ impl<K: Key, T: Data, A: Aggregate<T>> Panes<K, T, A> {
         Ok(false)
     }
 
+    /// Keys fire in their own order, which is not that of their memory. Reading several tracks at
+    /// once, just before their turn, overlaps the cache misses.
+    #[inline]
+    fn warm_next_tracks(&self) {
+        for key in self.agenda.preview(32) {
+            std::hint::black_box(self.tracks.get(key).map(Track::glance));
+        }
+    }
+
     fn fill_agenda(&mut self) {
         for (key, track) in self.tracks.unordered() {
             self.agenda.note(track.due, key.clone());
@@ -324,6 +333,7 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Panes<K, T, A> {
                 self.emit((key, pane.due, pane.partial), &mut out)?;
                 continue;
             }
+            self.warm_next_tracks();
             let Some((due, key)) = self.agenda.pop_due(time) else { return Ok(true) };
             if let Some((end, _, total)) = self.fire_key(&key, due) {
                 self.emit((key, end, total), &mut out)?;

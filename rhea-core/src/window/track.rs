@@ -57,6 +57,13 @@ impl<P: Clone> Track<P> {
         self.open().map(|pane| pane.count).sum()
     }
 
+    /// Reads a little of each part that the next firing reads.
+    #[inline]
+    pub fn glance(&self) -> (Timestamp, Option<Timestamp>, usize, Option<Timestamp>) {
+        let closed = self.closed.as_ref().and_then(|closed| closed.oldest());
+        (self.due, self.newest.as_ref().map(|pane| pane.due), self.older.len(), closed)
+    }
+
     fn open(&self) -> impl Iterator<Item = &Pane<P>> {
         self.older.iter().chain(&self.newest)
     }

@@ -11,4 +11,5 @@ mod patterns;
 #[cfg(feature = "timely")]
 mod pool;
 mod random_graphs;
+mod stored;
 mod variables;

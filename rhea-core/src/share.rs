@@ -3,6 +3,7 @@
 mod copies;
 mod durable;
 mod seated;
+mod starting;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -13,6 +14,9 @@ use bytes::Bytes;
 use futures::task::AtomicWaker;
 #[doc(hidden)]
 pub use seated::{Bidding, Line};
+use starting::FirstTurn;
+#[doc(hidden)]
+pub use starting::Starting;
 
 use crate::batch::ItemType;
 use crate::config::{Delivery, Overflow};
@@ -148,6 +152,7 @@ impl Share {
                 unit: None,
                 seat: members.keys().nth(number).and_then(|key| seats.get(key)).cloned(),
                 number,
+                first_turn: Some(environment.resources.get::<Starting>().first_turn()),
                 done: false,
             });
         let fragments = fragments.collect();
@@ -283,6 +288,7 @@ pub struct Fragment {
     handle: ShareHandle,
     seat: Option<Seat>,
     number: usize,
+    first_turn: Option<FirstTurn>,
     done: bool,
 }
 
@@ -303,6 +309,7 @@ impl Fragment {
         }
         self.lookout.iter_mut().for_each(|lookout| lookout.before_round(&*self.clock));
         let step = self.executor.run(waker);
+        self.first_turn = None;
         self.lookout.iter_mut().for_each(|lookout| lookout.after_round(&self.executor, step));
         if let Some(error) = self.executor.error() {
             self.handle.fail(error);

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak, mpsc};
 use std::time::Duration;
 
 use rhea_core::executor::Environment;
+use rhea_core::share::Starting;
 use rhea_core::{Error, Result};
 use tokio::sync::Notify;
 
@@ -86,19 +87,26 @@ impl Link {
         let number = equal.iter().map(|link| link.number).max().unwrap_or(0) + 1;
         let mut receiving = Receiving::new(broker.keeps_session);
         listener.into_iter().for_each(|listener| receiving.add(listener));
-        let link = Arc::new(Self::start(url.clone(), broker, number, receiving)?);
+        let starting = environment.resources.get();
+        let link = Arc::new(Self::start(url.clone(), broker, number, receiving, starting)?);
         pool.push((url, Arc::downgrade(&link)));
         Ok(link)
     }
 
-    fn start(url: BrokerUrl, broker: Broker, number: usize, receiving: Receiving) -> Result<Self> {
+    fn start(
+        url: BrokerUrl,
+        broker: Broker,
+        number: usize,
+        receiving: Receiving,
+        starting: Arc<Starting>,
+    ) -> Result<Self> {
         let session = Mutex::new(Session { receiving, ..Session::default() });
         let shared = Arc::new(Shared { session, changed: Notify::new() });
         let task = Task::new(url, broker.clone(), number, shared.clone())?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (running, ended) = mpsc::channel();
         std::thread::Builder::new().name("rhea-mqtt".into()).spawn(move || {
-            runtime.block_on(task.run());
+            runtime.block_on(task.run(&starting));
             drop(running);
         })?;
         Ok(Self { shared, broker, number, ended: Mutex::new(ended) })

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
+use rhea_core::share::Starting;
 use rhea_core::{Error, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
@@ -22,7 +23,7 @@ use crate::lock;
 use crate::net::stream::{DialError, Duplex, dial};
 use crate::net::{Backoff, BrokerUrl, Outage, gave_up};
 
-/// The wait before the first connection, in which the flow's other sources join.
+/// The longest wait before the first connection, in which the flow's other sources join.
 const GATHER: Duration = Duration::from_millis(50);
 const HANDSHAKE: Duration = Duration::from_secs(10);
 /// How often acknowledgements that are kept back are looked at again.
@@ -88,7 +89,11 @@ impl Task {
         Ok(Self { url, broker, id, tls, shared })
     }
 
-    pub async fn run(self) {
+    pub async fn run(self, starting: &Starting) {
+        tokio::select! {
+            _ = timeout(GATHER, self.gathered(starting)) => {}
+            () = self.leaving() => return,
+        }
         if let Err(error) = self.stay_connected().await {
             let mut session = lock(&self.shared.session);
             session.receiving.fail(&error);
@@ -97,9 +102,16 @@ impl Task {
         }
     }
 
+    /// A kept session delivers at once, also for durable sources, of which `starting` knows nothing.
+    async fn gathered(&self, starting: &Starting) {
+        while self.broker.keeps_session || !starting.is_over() {
+            sleep(Duration::from_millis(1)).await;
+        }
+    }
+
     async fn stay_connected(&self) -> Result<()> {
         let (mut backoff, mut outage) = (Backoff::default(), Outage::default());
-        let (mut wait, mut down_since, mut was_ever_up) = (GATHER, Instant::now(), false);
+        let (mut wait, mut down_since, mut was_ever_up) = (Duration::ZERO, Instant::now(), false);
         let mut has_warned = false;
         loop {
             let connected = tokio::select! {

@@ -47,6 +47,7 @@ impl Fragment {
             handle: handle.clone(),
             seat: None,
             number: 0,
+            first_turn: None,
             done: false,
         };
         (fragment, handle)

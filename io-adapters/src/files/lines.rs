@@ -71,6 +71,12 @@ impl Lines {
         &self.text[self.at..]
     }
 
+    /// All the text that is held, and where the unread part of it starts.
+    #[inline]
+    pub(super) fn text(&self) -> (&str, usize) {
+        (&self.text, self.at)
+    }
+
     /// The text last taken, with its line end.
     #[inline]
     pub(super) fn taken(&self) -> &str {

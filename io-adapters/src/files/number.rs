@@ -8,7 +8,6 @@ use rhea_core::Error;
 
 use super::fault::{Fault, quoted};
 use super::rows::Rows;
-use super::split::trim;
 
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,7 +148,7 @@ impl Numbers {
 
     /// The cell with a decimal point and no thousands separators. It may still be no number.
     pub(super) fn plain(&mut self, rows: &impl Rows, column: usize) -> Result<&str, Fault> {
-        let cell = &*narrowed(trim(rows.cell(column)));
+        let cell = &*narrowed(rows.trimmed(column));
         let decimal = match (self.named, shows(cell), self.known) {
             (Some(mark), ..) | (_, Shows::Mark(mark), _) | (_, Shows::Either(_), Some(mark)) => {
                 mark
@@ -198,7 +197,7 @@ fn decide(rows: &impl Rows, column: usize, mark: Decimal) -> Result<Decimal, Fau
     let mut has_whole_numbers = false;
     rows.survey(|row| {
         for at in 0..row.width() {
-            let cell = trim(row.cell(at));
+            let cell = row.trimmed(at);
             match shows(cell) {
                 Shows::Nothing if at == column => has_whole_numbers |= cell.parse::<i64>().is_ok(),
                 Shows::Mark(shown)

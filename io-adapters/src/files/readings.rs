@@ -16,7 +16,6 @@ use super::number::{Numbers, not_a_number};
 use super::options::Reader;
 use super::parser::{Parser, parser};
 use super::rows::Rows;
-use super::split::trim;
 use super::table::Table;
 use super::time::{TimeColumns, Times};
 use crate::Message;
@@ -162,7 +161,7 @@ impl Columns {
         let mut numbers = Numbers::new(reader.decimal);
         let names = self.clone();
         move |row| {
-            let key = key.map_or("", |key| trim(row.cell(key)));
+            let key = key.map_or("", |key| row.trimmed(key));
             // The time comes first: a row without a value still shows that an hour repeats.
             let time = match &names.time {
                 Some(name) => times.read(row, key).map_err(|fault| fault.in_column(name))?,

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::fault::Fault;
+use super::split::trim;
 
 /// A cursor over rows of text cells.
 pub(super) trait Rows: Sized + Send + 'static {
@@ -11,6 +12,12 @@ pub(super) trait Rows: Sized + Send + 'static {
 
     /// A cell of the current row; empty where the row is too short.
     fn cell(&self, column: usize) -> &str;
+
+    /// The same without padding, even if that is inside its quotes.
+    #[inline]
+    fn trimmed(&self, column: usize) -> &str {
+        trim(self.cell(column))
+    }
 
     /// How many cells the current row has.
     fn width(&self) -> usize;

@@ -12,14 +12,25 @@ pub(super) const SPACES: u8 = b' ';
 pub(super) fn trim(cell: &str) -> &str {
     match cell.as_bytes() {
         [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
-        _ => cell.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}'),
+        _ => trim_any(cell),
     }
 }
 
-/// Splits the first line of `text`, eight bytes at a time, and returns where it ends. Gives up at
+/// Out of line, so that [`trim`] is small enough to be inlined.
+#[inline(never)]
+fn trim_any(cell: &str) -> &str {
+    cell.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}')
+}
+
+/// Splits the line of `text` at `from`, eight bytes at a time, and returns where it ends. Gives up at
 /// a quote and near the end of `text`.
 #[inline]
-pub(super) fn plain(text: &[u8], separator: u8, cells: &mut Vec<Range<usize>>) -> Option<usize> {
+pub(super) fn plain(
+    text: &[u8],
+    from: usize,
+    separator: u8,
+    cells: &mut Vec<Range<usize>>,
+) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
     const LOW: u64 = ONES * 0x7f;
     // The top bit of each byte that differs from `byte`.
@@ -28,15 +39,15 @@ pub(super) fn plain(text: &[u8], separator: u8, cells: &mut Vec<Range<usize>>) -
         ((differences & LOW) + LOW) | differences
     };
     cells.clear();
-    let mut start = 0;
-    for (index, bytes) in text.as_chunks::<8>().0.iter().enumerate() {
+    let mut start = from;
+    for (index, bytes) in text[from..].as_chunks::<8>().0.iter().enumerate() {
         let word = u64::from_le_bytes(*bytes);
         let ordinary =
             other_than(word, separator) & other_than(word, b'\n') & other_than(word, b'"');
         let mut marks = !(ordinary | LOW);
         while marks != 0 {
             let within = marks.trailing_zeros() as usize / 8;
-            let at = index * 8 + within;
+            let at = from + index * 8 + within;
             cells.push(start..at);
             match bytes[within & 7] {
                 b'\n' => return Some(at),
@@ -139,9 +150,10 @@ mod tests {
             let letters = ['a', ',', '-', ' ', 'é', '¬', '¢', '\u{b}', '\u{8a}'];
             let line: String = (0..rng.usize(..40)).filter_map(|_| rng.choice(letters)).collect();
             let mut cells = Vec::new();
-            let end = plain(format!("{line}\n\"padding\"").as_bytes(), b',', &mut cells);
-            assert_eq!(end, Some(line.len()), "seed {seed}");
-            let cells: Vec<_> = cells.into_iter().map(|cell| &line[cell]).collect();
+            let text = format!("a,\n{line}\n\"padding\"");
+            let end = plain(text.as_bytes(), 3, b',', &mut cells);
+            assert_eq!(end, Some(3 + line.len()), "seed {seed}");
+            let cells: Vec<_> = cells.into_iter().map(|cell| &text[cell]).collect();
             assert_eq!(cells, line.split(',').collect::<Vec<_>>(), "seed {seed}");
         }
     }

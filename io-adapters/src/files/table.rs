@@ -17,7 +17,7 @@ pub(super) struct Table {
     header: Header,
     wanted: Vec<String>,
     line: u64,
-    /// Ranges of `unquoted` if `is_unquoted`, else of the line itself.
+    /// Ranges of `unquoted` if `is_unquoted`, else of the lines' own text.
     cells: Vec<Range<usize>>,
     unquoted: String,
     is_unquoted: bool,
@@ -43,12 +43,13 @@ impl Table {
     #[inline]
     fn split_row(&mut self) -> Result<bool, Fault> {
         self.line = self.lines.next_line();
-        let (text, separator) = (self.lines.unread().as_bytes(), self.header.separator);
+        let (text, start) = self.lines.text();
+        let separator = self.header.separator;
         if separator != SPACES
-            && let Some(end) = split::plain(text, separator, &mut self.cells)
+            && let Some(end) = split::plain(text.as_bytes(), start, separator, &mut self.cells)
         {
             self.is_unquoted = false;
-            self.lines.take(end, 1);
+            self.lines.take(end - start, 1);
             return Ok(true);
         }
         self.split_any_row()
@@ -118,8 +119,14 @@ impl Rows for Table {
         match self.cells.get(column) {
             None => "",
             Some(cell) if self.is_unquoted => &self.unquoted[cell.clone()],
-            Some(cell) => split::trim(&self.lines.taken()[cell.clone()]),
+            Some(cell) => split::trim(&self.lines.text().0[cell.clone()]),
         }
+    }
+
+    #[inline]
+    fn trimmed(&self, column: usize) -> &str {
+        let text = if self.is_unquoted { self.unquoted.as_str() } else { self.lines.text().0 };
+        self.cells.get(column).map_or("", |cell| split::trim(&text[cell.clone()]))
     }
 
     fn width(&self) -> usize {

@@ -2,6 +2,15 @@
 
 pub(super) const SECOND: i64 = 1_000_000_000;
 pub(super) const DAY: i64 = 86_400;
+/// All that fit.
+pub(super) const POWERS_OF_TEN: [i64; 19] = {
+    let (mut powers, mut at) = ([1; 19], 1);
+    while at < powers.len() {
+        powers[at] = powers[at - 1] * 10;
+        at += 1;
+    }
+    powers
+};
 
 /// A decimal number, exactly: `digits` × 10 ^ `exponent`. A float would lose the nanoseconds.
 #[derive(Clone, Copy)]
@@ -16,9 +25,13 @@ impl Number {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let is_negative = text.starts_with('-');
         let text = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (mut digits, mut exponent) = (0u64, 0i32);
-        let (mut in_fraction, mut has_digit) = (false, false);
-        for (at, byte) in text.bytes().enumerate() {
+        let (mut digits, mut exponent, mut whole) = (0u64, 0i32, 0);
+        // Most times end within this loop, whose 18 digits cannot overflow.
+        for byte in text.bytes().take(18).take_while(u8::is_ascii_digit) {
+            (digits, whole) = (digits * 10 + u64::from(byte - b'0'), whole + 1);
+        }
+        let (mut in_fraction, mut has_digit) = (false, whole > 0);
+        for (at, byte) in text.bytes().enumerate().skip(whole) {
             match byte {
                 b'0'..=b'9' if digits < i64::MAX as u64 / 10 => {
                     digits = digits * 10 + u64::from(byte - b'0');
@@ -45,7 +58,7 @@ impl Number {
         let digits = i64::try_from(self.digits).ok()?;
         let digits = if self.is_negative { -digits } else { digits };
         let shift = self.exponent + power;
-        match (shift, 10i64.checked_pow(shift.unsigned_abs())) {
+        match (shift, POWERS_OF_TEN.get(shift.unsigned_abs() as usize).copied()) {
             (0.., factor) => digits.checked_mul(factor?),
             (_, Some(divisor)) => Some(digits.div_euclid(divisor)),
             (_, None) => Some(digits.signum().min(0)),

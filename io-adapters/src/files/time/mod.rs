@@ -49,10 +49,10 @@ pub(super) struct TimeColumns {
 impl TimeColumns {
     #[inline]
     fn text<'a>(self, row: &'a impl Rows, joined: &'a mut String) -> &'a str {
-        let first = trim(row.cell(self.first));
+        let first = row.trimmed(self.first);
         let Some(second) = self.second else { return first };
         joined.clear();
-        joined.extend([first, " ", trim(row.cell(second))]);
+        joined.extend([first, " ", row.trimmed(second)]);
         joined
     }
 }

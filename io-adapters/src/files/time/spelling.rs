@@ -1,6 +1,6 @@
 //! The common spellings of a date with a time of day.
 
-use super::epoch::{DAY, SECOND};
+use super::epoch::{DAY, POWERS_OF_TEN, SECOND};
 
 /// The order of a date's three numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,7 +16,7 @@ pub(super) const ORDERS: [Order; 3] = [Order::Day, Order::Month, Order::Year];
 pub(super) type Days = [Option<i64>; 3];
 
 /// A time of day, with its offset from UTC in seconds if it states one.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Clock {
     pub(super) seconds: i64,
     pub(super) nanos: i64,
@@ -44,14 +44,35 @@ impl Spelling {
 /// Reads all of what follows a date. Nothing is midnight.
 #[inline]
 pub(super) fn clock(text: &[u8]) -> Option<Clock> {
-    if let [b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2, zone @ ..] = text
-        && matches!(zone, [] | [b'Z'])
-        && let (Some(hour @ ..24), Some(minute @ ..60), Some(second @ ..60)) =
-            (pair(*h1, *h2), pair(*m1, *m2), pair(*s1, *s2))
-    {
-        let seconds = hour * 3600 + minute * 60 + second;
-        return Some(Clock { seconds, nanos: 0, offset: zone.first().map(|_| 0) });
+    standard_clock(text).or_else(|| any_clock(text))
+}
+
+/// The time of day of RFC 3339, which most programs write, with or without its offset.
+#[inline]
+fn standard_clock(text: &[u8]) -> Option<Clock> {
+    let sixtieths =
+        |units: i64, tens, ones| Some(units * 60 + pair(tens, ones).filter(|&n| n < 60)?);
+    let minutes = |h1, h2, m1, m2| sixtieths(pair(h1, h2).filter(|&hours| hours < 24)?, m1, m2);
+    let &[b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2, ref rest @ ..] = text else {
+        return None;
+    };
+    let seconds = sixtieths(minutes(h1, h2, m1, m2)?, s1, s2)?;
+    let (mut rest, mut nanos) = (Text(rest), 0);
+    if let [b'.', fraction @ ..] = rest.0 {
+        rest.0 = fraction;
+        nanos = rest.nanos()?;
     }
+    let offset = match *rest.0 {
+        [] => None,
+        [b'Z'] => Some(0),
+        [b'+', h1, h2, b':', m1, m2] => Some(minutes(h1, h2, m1, m2)? * 60),
+        [b'-', h1, h2, b':', m1, m2] => Some(minutes(h1, h2, m1, m2)? * -60),
+        _ => return None,
+    };
+    Some(Clock { seconds, nanos, offset })
+}
+
+fn any_clock(text: &[u8]) -> Option<Clock> {
     let mut text = Text(text);
     text.skip(b"Tt ,_");
     if text.0.is_empty() { Some(Clock::default()) } else { text.clock() }
@@ -151,11 +172,21 @@ impl Text<'_> {
     }
 
     /// Takes from one to `most` digits, and returns their value and their count.
+    #[inline]
     fn digits(&mut self, most: usize) -> Option<(i64, usize)> {
-        let count = self.0.iter().take(most).take_while(|b| b.is_ascii_digit()).count();
-        let (digits, rest) = self.0.split_at(count);
-        self.0 = rest;
-        (count > 0).then(|| (digits.iter().fold(0, |n, b| n * 10 + i64::from(b - b'0')), count))
+        let (mut value, mut count) = (0, 0);
+        while count < most
+            && let [digit @ b'0'..=b'9', rest @ ..] = self.0
+        {
+            (value, count, self.0) = (value * 10 + i64::from(digit - b'0'), count + 1, rest);
+        }
+        (count > 0).then_some((value, count))
+    }
+
+    /// Takes up to nine digits of a second's fraction.
+    #[inline]
+    fn nanos(&mut self) -> Option<i64> {
+        self.digits(9).map(|(fraction, count)| fraction * POWERS_OF_TEN[9 - count])
     }
 
     fn two_digits(&mut self) -> Option<i64> {
@@ -203,8 +234,7 @@ impl Text<'_> {
         let second = if has_seconds { self.digits(2)?.0 } else { 0 };
         let mut nanos = 0;
         if has_seconds && self.eat(b".,") {
-            let (fraction, count) = self.digits(9)?;
-            nanos = fraction * 10i64.pow(9 - count as u32);
+            nanos = self.nanos()?;
             self.skip(b"0123456789");
         }
         self.skip_spaces();
@@ -271,4 +301,27 @@ pub(super) fn format_of(text: &str, order: Order) -> String {
         rest = &rest[digits.max(next.len_utf8())..];
     }
     format.replace("AM", "%p").replace("PM", "%p")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_standard_clock_agrees_with_the_general_one() {
+        let (seed, mut standard) = (7, 0);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        for _ in 0..5000 {
+            let [hour, minute, second] = [26, 62, 62].map(|limit| rng.u8(..limit));
+            let fraction = ["", ".", ".5", ".025", ".123456789", ".1234567891"][rng.usize(..6)];
+            let zones = ["", "Z", "+02:00", "-05:30", "+24:00", "-01:60", "+0200", " PM", "x"];
+            let zone = zones[rng.usize(..zones.len())];
+            let text = format!("T{hour:02}:{minute:02}:{second:02}{fraction}{zone}");
+            if let Some(clock) = standard_clock(text.as_bytes()) {
+                assert_eq!(Some(clock), any_clock(text.as_bytes()), "{text}, seed {seed}");
+                standard += 1;
+            }
+        }
+        assert!(standard > 1000, "only {standard} were standard");
+    }
 }

@@ -113,6 +113,13 @@ debug = false
 [profile.release]
 strip = true
 
+# For small computers, with `rhea deploy --profile small`: half the size, but slower.
+[profile.small]
+inherits = "release"
+opt-level = "s"
+lto = true
+codegen-units = 1
+
 # Remove this to make the project a member of a workspace above it.
 [workspace]
 "#

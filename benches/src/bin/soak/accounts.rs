@@ -100,9 +100,12 @@ fn latest(fleet: &Fleet, load: Load) -> Result<String> {
     let report = BufReader::new(File::open(fleet.path(format!("{MONITOR}.json")))?);
     let status: rhea::Status = serde_json::from_reader(report)?;
     let links = status.links.iter().filter(|it| it.from == robot && it.name.starts_with("pulses"));
-    let (delivered, dropped) = (found[robot].len() as u64, links.map(|it| it.dropped).sum::<u64>());
+    let nodes = status.nodes.iter().filter(|it| it.machine == robot && it.name == "pulses");
+    let dropped: u64 = links.map(|it| it.dropped).chain(nodes.map(|it| it.dropped)).sum();
+    let delivered = found[robot].len() as u64;
     let text = format!("of {sent} from `{robot}`, {delivered} delivered and {dropped} dropped");
-    verdict(delivered + dropped == sent, text)
+    // Faults take a small part of the time, so a link that drops half is stuck or overloaded.
+    verdict(delivered + dropped == sent && delivered > dropped, text)
 }
 
 fn aggregate(fleet: &Fleet, load: Load) -> Result<String> {

@@ -71,12 +71,17 @@ fn publisher(desk: &Desk, message: &str, arguments: &str) -> Process {
     desk.shell(&format!("while echo '{message}'; do sleep 0.1; done | rhea topic pub {arguments}"))
 }
 
+/// How many results a new project has printed.
+fn means(printed: &str) -> usize {
+    printed.lines().filter(|line| line.parse::<f64>().is_ok()).count()
+}
+
 fn readme(desk: &Desk) -> Option<()> {
     assert!(desk.run().stdout.contains("mean"));
 
     let mut demo = desk.start();
     demo.wait_for_stderr("http://127.0.0.1:7878/");
-    demo.wait_for_stdout("\n");
+    demo.wait_until("a mean", |demo| means(&demo.stdout()) > 0);
     assert!(succeeds(desk.shell("cd ../demo; rhea status")).stdout.contains("thermometer"));
     interrupt(demo);
 
@@ -86,7 +91,7 @@ fn readme(desk: &Desk) -> Option<()> {
 }
 
 fn setup(desk: &Desk) -> Option<()> {
-    assert_eq!(desk.run().stdout.lines().count(), 2);
+    assert_eq!(means(&desk.run().stdout), 2);
     Some(())
 }
 

@@ -39,6 +39,7 @@ fn cargo_resolves_every_manifest() {
         fs::copy(checkout().join("Cargo.lock"), package.join("Cargo.lock")).unwrap();
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["tree", "--offline", "--depth=1"]).current_dir(package);
-        assert!(Process::start(&mut cargo).wait().assert(0, &[]).stdout.contains("rhea-dataflow"));
+        let exit = Process::start(&mut cargo).wait();
+        assert!(!exit.assert(0, &[]).stderr.contains("unused manifest key"), "{}", exit.stderr);
     }
 }

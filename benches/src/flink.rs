@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
+use crate::fetch::{benches, execute, place};
 use crate::measure::{LONG_ROUNDS, cost, nanos_each};
 
 const VERSION: &str = "2.3.0";
@@ -13,14 +14,6 @@ const VERSION: &str = "2.3.0";
 pub struct Flink {
     jvm: Child,
     answers: Lines<BufReader<ChildStdout>>,
-}
-
-fn execute(command: &mut Command) -> Result<(), String> {
-    match command.stdout(std::io::stderr()).status() {
-        Ok(status) if status.success() => Ok(()),
-        Ok(status) => Err(format!("{command:?} ended with {status}")),
-        Err(error) => Err(format!("cannot run {command:?}: {error}")),
-    }
 }
 
 /// Flink's makers publish its jars in a wheel, which is a zip.
@@ -36,9 +29,7 @@ fn fetch(place: &Path, jars: &str) -> Result<(), String> {
 
 impl Flink {
     fn start() -> Result<Self, String> {
-        let benches = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let (place, jars) = (benches.join(format!("target/flink-{VERSION}")), "pyflink/lib");
-        std::fs::create_dir_all(&place).map_err(|error| error.to_string())?;
+        let (place, jars) = (place(&format!("flink-{VERSION}"))?, "pyflink/lib");
         if !place.join(jars).is_dir() {
             fetch(&place, jars)?;
         }
@@ -53,7 +44,7 @@ impl Flink {
             ".",
         ]);
         let sources = ["Peer", "PatternPeer", "WindowPeer"];
-        javac.args(sources.map(|class| benches.join(format!("flink/{class}.java"))));
+        javac.args(sources.map(|class| benches().join(format!("flink/{class}.java"))));
         execute(javac.current_dir(&place))?;
         let mut jvm = Command::new("java")
             .args(["-Xmx512m", "-cp", &class_path, "Peer"])

@@ -4,6 +4,8 @@ mod chain;
 mod counters;
 mod data;
 mod durable;
+mod edge;
+mod fetch;
 mod flink;
 mod footprint;
 mod frames;
@@ -15,7 +17,9 @@ mod passes;
 mod patterns;
 mod placement;
 mod pool;
+mod process;
 mod relay;
+mod sensors;
 #[path = "../../examples/sensors/statistics.rs"]
 mod statistics;
 mod table;
@@ -36,7 +40,8 @@ type Benchmark = fn(&mut Table);
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("chain", chain::run),
     ("counters", counters::run),
-    ("memory", footprint::memory),
+    ("sensors", sensors::run),
+    ("edge", edge::run),
     ("idle", footprint::idle),
     ("fusion", passes::fusion),
     ("wire", passes::wire),
@@ -68,9 +73,6 @@ struct Cli {
     /// The benchmarks to run [default: all]
     #[arg(value_parser = PossibleValuesParser::new(BENCHMARKS.iter().map(|(name, _)| name)))]
     only: Vec<String>,
-    /// Peak memory belongs to a process, so each of its measurements starts one.
-    #[arg(long, hide = true)]
-    peak_memory_of: Option<std::path::PathBuf>,
     /// Makes this process one end of a hop.
     #[arg(long, hide = true)]
     hop_end: Option<String>,
@@ -80,17 +82,13 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Cli { only, peak_memory_of, hop_end, fleet_server } = Cli::parse();
+    let Cli { only, hop_end, fleet_server } = Cli::parse();
     if let Some(part) = hop_end {
         transport::play(&part);
         return ExitCode::SUCCESS;
     }
     if let Some(fleet) = fleet_server {
         pool::fleet::serve(&fleet);
-        return ExitCode::SUCCESS;
-    }
-    if let Some(file) = peak_memory_of {
-        footprint::print_peak_memory(&file);
         return ExitCode::SUCCESS;
     }
     if cfg!(debug_assertions) {

@@ -17,7 +17,7 @@ use crate::transport::Mosquitto;
 const ROUNDS: usize = 5;
 const MESSAGES: u64 = 40_000;
 /// Under the 1,000 that mosquitto queues for a client before it drops.
-const UNDER_WAY: u64 = 800;
+pub const UNDER_WAY: u64 = 800;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Reading {
@@ -29,7 +29,7 @@ fn is_wanted(reading: &Reading) -> bool {
     reading.number.is_multiple_of(2)
 }
 
-fn client(port: u16) -> (AsyncClient, EventLoop) {
+pub fn client(port: u16) -> (AsyncClient, EventLoop) {
     let options = MqttOptions::new(format!("bench{}", fastrand::u64(..)), "127.0.0.1", port);
     let (client, mut events) = AsyncClient::new(options, 4096);
     events.network_options.set_tcp_nodelay(true);

@@ -11,6 +11,8 @@ pub struct Table(());
 pub enum Target {
     /// At most so many times the other's.
     AtMost(f64),
+    /// Under so many of the figure's own unit, whatever the other's.
+    Under(f64),
     /// At least so many times as fast.
     Faster(f64),
     /// About the other's, which is Rhea's own on a smaller job.
@@ -44,9 +46,22 @@ impl Table {
         (peer, other): (&str, &[f64]),
         target: Target,
     ) {
+        self.paired(format!("{work}, CPU an event"), "ns", own, (peer, other), target);
+    }
+
+    /// A row for any figure in `unit` of which less is better, from those of each round.
+    pub fn paired(
+        &mut self,
+        work: impl Display,
+        unit: &str,
+        own: &[f64],
+        (peer, other): (&str, &[f64]),
+        target: Target,
+    ) {
         let Comparison { first, second, ratio } = Comparison::of(own, other);
         let (ratio, target) = match target {
             Target::AtMost(times) => (ratio.to_string(), format!("at most {times}")),
+            Target::Under(limit) => (ratio.to_string(), format!("under {limit} {unit}")),
             Target::Faster(times) => (
                 format!("{} times as fast", Comparison::of(other, own).ratio),
                 format!("at least {times}"),
@@ -54,7 +69,7 @@ impl Table {
             Target::Flat => (ratio.to_string(), "about 1".into()),
             Target::None => (ratio.to_string(), String::new()),
         };
-        let (own, other) = (format!("{first:.1} ns"), format!("{peer}: {second:.1} ns"));
-        self.row(format!("{work}, CPU an event"), own, other, ratio, target);
+        let (own, other) = (format!("{first:.1} {unit}"), format!("{peer}: {second:.1} {unit}"));
+        self.row(work, own, other, ratio, target);
     }
 }

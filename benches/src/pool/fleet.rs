@@ -7,8 +7,8 @@ use rhea::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::machines::{Machines, over_quic, rates};
-use super::resident_mib;
 use crate::measure::cpu_time;
+use crate::process::resident_mib;
 use crate::table::Table;
 use crate::transport::free_port;
 use crate::windows::reading;

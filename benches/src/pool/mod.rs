@@ -14,6 +14,7 @@ use rhea::{Terminal, config};
 use rhea_bench_peers::windows::Reading;
 
 use crate::measure::{Spread, cpu_time};
+use crate::process::resident_mib;
 use crate::table::Table;
 use crate::windows::{SLIDE, TUMBLING};
 
@@ -88,12 +89,6 @@ pub fn speed(table: &mut Table) {
     let ours = || checksum(&window_marks(&Stream::from_iter(TUMBLING.readings())), 2);
     let words = ["Tumbling sum over 1,000 keys, 2 workers", "timely by hand", "at least 0.8"];
     race(table, words, TUMBLING.events, [&ours, &|| by_hand::window_marks(2)]);
-}
-
-fn resident_mib() -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").expect("this is Linux");
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    kib.and_then(|kib| kib.trim().parse::<f64>().ok()).expect("Linux reports it") / 1024.0
 }
 
 /// The most resident memory that is seen during `span`.

@@ -113,7 +113,7 @@ debug = false
 [profile.release]
 strip = true
 
-# For small computers, with `rhea deploy --profile small`: half the size, but slower.
+# For small computers, with `rhea deploy --profile small`: smaller, but slower.
 [profile.small]
 inherits = "release"
 opt-level = "s"

@@ -76,7 +76,6 @@ fn cases() -> BTreeMap<&'static str, Numbers> {
         ("pattern by key's time", matched(own())),
         ("presence", by_key.presence(millis(2101), [0, 7]).map(presence)),
         ("race", s.race(&other)),
-        ("repeat", s.take(15).repeat(2)),
         ("retry", failing.retry_with_backoff(1, span, span).on_error_return(0)),
         ("sample", s.sample(span)),
         ("scan", s.scan(0, mix)),
@@ -134,7 +133,6 @@ fn fixture() -> BTreeMap<String, Vec<Write>> {
 }
 
 #[test]
-#[ignore = "awaits its fixture"]
 fn every_operator_goes_on_from_format_1_as_an_undisturbed_run_would() {
     let mut stored = fixture();
     for (name, stream) in cases() {

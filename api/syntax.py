@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from crates import Crate, Json, Key, is_ours, tagged
 
 STANDARD = ("alloc", "core", "std")
+AMBIGUOUS = ("Context", "Error", "Result")
 
 
 def enclosed(before: str, parts: Iterable[str], after: str = "") -> str:
@@ -29,10 +30,11 @@ class Syntax:
             return name
         if is_ours(key):
             return self.public[key]
-        crate, *_, name = key[1]
+        crate, name = key[1][0], key[1][-1]
         if crate in STANDARD:
-            return f"std::{name}" if name in ("Context", "Error", "Result") else name
-        crate = crate.removesuffix("_core")
+            return f"{key[1][1]}::{name}" if name in AMBIGUOUS else name
+        # Users depend on `serde` and `clap`, which re-export these.
+        crate = crate.removesuffix("_core").removesuffix("_builder")
         self.dependencies.add(crate)
         return f"{crate}::{name}"
 

@@ -6,6 +6,7 @@ use super::std_msgs::Bool;
 use crate::msgs::Service;
 
 /// Asks for something to be done, and learns nothing.
+#[derive(Clone, Copy, Debug)]
 pub struct Empty;
 
 impl Service for Empty {
@@ -16,6 +17,7 @@ impl Service for Empty {
 }
 
 /// Asks for something to be done.
+#[derive(Clone, Copy, Debug)]
 pub struct Trigger;
 
 impl Service for Trigger {
@@ -26,6 +28,7 @@ impl Service for Trigger {
 }
 
 /// Turns something on or off.
+#[derive(Clone, Copy, Debug)]
 pub struct SetBool;
 
 impl Service for SetBool {

@@ -7,13 +7,13 @@ use futures::channel::{mpsc, oneshot};
 use futures::{FutureExt, StreamExt};
 use rhea_core::config::Config;
 use rhea_core::ops::{Sink, SinkWriter};
-use rhea_core::{Data, Error, Result, Stream};
+use rhea_core::{Data, Error, Handle, Result, Stream};
 
 use crate::{Args, Flow, runtime};
 
 /// Runs a stream by itself, inside this process on one machine that offers every skill. No
 /// `rhea.toml` or variable is read, and no signal is handled.
-pub trait Leave<T: Data> {
+pub trait Leave<T: Data>: Handle {
     /// Starts the stream, as a [`futures::Stream`]. Dropping that stops it.
     ///
     /// - **Completion:** ends when the stream completes.

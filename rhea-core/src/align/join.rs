@@ -17,6 +17,7 @@ use crate::{Data, Error, Key, Keyed, Result, Stream, Timestamp};
 
 /// When a right item may lie, seen from the left item that it joins. Bounds are included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Within {
     /// The least and the greatest of the right time less the left, in nanoseconds.
     lower: i128,

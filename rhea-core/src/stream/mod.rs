@@ -37,7 +37,8 @@ impl<T> Clone for Stream<T> {
     }
 }
 
-/// A [`Stream`] or a [`Terminal`], as [`Stream::together`] may return either. It is sealed.
+/// A [`Stream`] or a [`Terminal`], either of which may end a [`together`](Stream::together).
+/// It is sealed.
 pub trait Handle: Sealed {}
 
 pub trait Sealed {

@@ -2,6 +2,7 @@
 //! The server is a process of its own, and the robots are in this one.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use rhea::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ use crate::windows::reading;
 use crate::worker::{self, Worker};
 
 const FLEETS: [usize; 2] = [25, 250];
+/// The longest wait for all the robots to connect.
+const MUSTER: Duration = secs(60);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Fleet {
@@ -59,9 +62,13 @@ impl Fleet {
         };
         let [.., alone] = ask();
         let robots = Machines::start(&self.flow(), &self.names());
+        let deadline = Instant::now() + MUSTER;
+        while ask()[2] as usize <= self.robots && Instant::now() < deadline {
+            std::thread::sleep(millis(100));
+        }
         let [events_a_second, cpu_micros_a_second, ..] = rates(&mut ask);
         let [.., up, kib] = ask();
-        assert_eq!(up as usize, self.robots + 1, "not every robot has joined");
+        assert_eq!(up as usize, self.robots + 1, "not every robot is up: is the computer busy?");
         robots.stop();
         Costs { events_a_second, cpu_micros_a_second, kib: kib - alone }
     }

@@ -83,6 +83,11 @@ impl Lines {
         &self.text[self.taken_at..self.at]
     }
 
+    #[inline]
+    pub(super) fn taken_len(&self) -> usize {
+        self.at - self.taken_at
+    }
+
     /// Takes `lines` lines, the last of which ends at offset `end`.
     #[inline]
     pub(super) fn take(&mut self, end: usize, lines: u64) {

@@ -118,6 +118,28 @@ pub(super) fn plain_alone(cell: &str) -> Option<String> {
     rewrite(&cell, decimal, &mut plain).map(|()| plain)
 }
 
+/// A number such as `-21.5`. Its digits and its power of ten are exact as floats, so one division
+/// rounds it rightly.
+#[inline]
+fn short(cell: &str) -> Option<f64> {
+    let unsigned = cell.strip_prefix('-').unwrap_or(cell);
+    if !(1..=15).contains(&unsigned.len()) || unsigned == "." {
+        return None;
+    }
+    let (mut digits, mut divisor, mut step) = (0i64, 1i64, 1);
+    for byte in unsigned.bytes() {
+        match byte {
+            b'0'..=b'9' => {
+                (digits, divisor) = (digits * 10 + i64::from(byte - b'0'), divisor * step)
+            }
+            b'.' if step == 1 => step = 10,
+            _ => return None,
+        }
+    }
+    let size = digits as f64 / divisor as f64;
+    Some(if unsigned.len() < cell.len() { -size } else { size })
+}
+
 /// Reads the numbers of one column.
 #[derive(Clone, Default)]
 pub(super) struct Numbers {
@@ -140,7 +162,9 @@ impl Numbers {
             Some(known) => known == Decimal::Point,
             None => !matches!(cell.as_bytes(), [.., b'.', _, _, _]),
         };
-        if point_is_decimal && let Ok(number) = fast_float2::parse(cell) {
+        if point_is_decimal
+            && let Some(number) = short(cell).or_else(|| fast_float2::parse(cell).ok())
+        {
             return Ok(number);
         }
         fast_float2::parse(self.plain(rows, column)?).map_err(|_| not_a_number(cell))
@@ -230,5 +254,28 @@ fn decide(rows: &impl Rows, column: usize, mark: Decimal) -> Result<Decimal, Fau
             format!("{cell} may have three decimals or a thousands separator"),
             help,
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_numbers_agree_with_the_standard_library() {
+        let seed = 7;
+        let mut rng = fastrand::Rng::with_seed(seed);
+        for _ in 0..20_000 {
+            let letters = "00112233445566778899.-".as_bytes();
+            let cell: String = (0..rng.usize(..16))
+                .map(|_| char::from(letters[rng.usize(..letters.len())]))
+                .collect();
+            let expected = cell.parse::<f64>().ok();
+            assert_eq!(
+                short(&cell).map(f64::to_bits),
+                expected.map(f64::to_bits),
+                "{cell}, seed {seed}"
+            );
+        }
     }
 }

@@ -8,10 +8,10 @@ use std::ops::Range;
 pub(super) const SPACES: u8 = b' ';
 
 /// Strips the padding that exports leave around a cell.
-#[inline]
+#[inline(always)]
 pub(super) fn trim(cell: &str) -> &str {
     match cell.as_bytes() {
-        [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
+        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => cell,
         _ => trim_any(cell),
     }
 }
@@ -24,7 +24,7 @@ fn trim_any(cell: &str) -> &str {
 
 /// Splits the line of `text` at `from`, eight bytes at a time, and returns where it ends. Gives up at
 /// a quote and near the end of `text`.
-#[inline]
+#[inline(always)]
 pub(super) fn plain(
     text: &[u8],
     from: usize,

@@ -40,7 +40,41 @@ impl Table {
         &self.header
     }
 
+    /// Takes the next row if it has no quote, no surplus cell, and text at its very start.
     #[inline]
+    fn take_ordinary_row(&mut self) -> bool {
+        let (text, start) = self.lines.text();
+        let (text, separator) = (text.as_bytes(), self.header.separator);
+        if separator != SPACES
+            && text.get(start).is_some_and(|&first| first.is_ascii_graphic() && first != separator)
+            && let Some(end) = split::plain(text, start, separator, &mut self.cells)
+            && self.cells.len() <= self.header.names.len()
+        {
+            (self.line, self.is_unquoted) = (self.lines.next_line(), false);
+            self.lines.take(end - start, 1);
+            return true;
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn take_any_row(&mut self) -> Result<bool, Fault> {
+        while self.split_row()? {
+            // An unquoted separator inside a cell shifts every cell after it.
+            if !self.is_empty_from(self.header.names.len()) {
+                let (cells, names) = (self.cells.len(), self.header.names.len());
+                return Err(self.diagnose(format!(
+                    "it has {cells} cells and the header has {names}; \
+                     a cell that holds the separator needs quotes"
+                )));
+            }
+            if !self.is_empty_from(0) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn split_row(&mut self) -> Result<bool, Fault> {
         self.line = self.lines.next_line();
         let (text, start) = self.lines.text();
@@ -98,23 +132,10 @@ impl Table {
 impl Rows for Table {
     #[inline]
     fn advance(&mut self) -> Result<bool, Fault> {
-        while self.split_row()? {
-            // An unquoted separator inside a cell shifts every cell after it.
-            if !self.is_empty_from(self.header.names.len()) {
-                let (cells, names) = (self.cells.len(), self.header.names.len());
-                return Err(self.diagnose(format!(
-                    "it has {cells} cells and the header has {names}; \
-                     a cell that holds the separator needs quotes"
-                )));
-            }
-            if !self.is_empty_from(0) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        if self.take_ordinary_row() { Ok(true) } else { self.take_any_row() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, column: usize) -> &str {
         match self.cells.get(column) {
             None => "",
@@ -123,7 +144,7 @@ impl Rows for Table {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn trimmed(&self, column: usize) -> &str {
         let text = if self.is_unquoted { self.unquoted.as_str() } else { self.lines.text().0 };
         self.cells.get(column).map_or("", |cell| split::trim(&text[cell.clone()]))
@@ -131,6 +152,11 @@ impl Rows for Table {
 
     fn width(&self) -> usize {
         self.cells.len()
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.lines.taken_len()
     }
 
     fn line(&self) -> u64 {

@@ -42,13 +42,13 @@ impl Spelling {
 }
 
 /// Reads all of what follows a date. Nothing is midnight.
-#[inline]
+#[inline(always)]
 pub(super) fn clock(text: &[u8]) -> Option<Clock> {
     standard_clock(text).or_else(|| any_clock(text))
 }
 
 /// The time of day of RFC 3339, which most programs write, with or without its offset.
-#[inline]
+#[inline(always)]
 fn standard_clock(text: &[u8]) -> Option<Clock> {
     let sixtieths =
         |units: i64, tens, ones| Some(units * 60 + pair(tens, ones).filter(|&n| n < 60)?);

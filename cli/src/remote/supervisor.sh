@@ -78,7 +78,10 @@ run() {
         note "starting release ${release##*/}"
         began=$(seconds)
         run_once
-        [ -z "$stopping" ] || break
+        if [ -n "$stopping" ]; then
+            [ "$code" = 0 ] || note "the program exited with $code at its stop"
+            break
+        fi
         [ "$code" = 0 ] || restarts=$((restarts + 1))
         echo "$code $restarts" >.rhea/ending
         [ "$code" != 0 ] || break

@@ -90,9 +90,11 @@ impl Feed {
 
     /// Whether a receiver has committed more of the offered journal than this one has taken.
     pub fn is_behind(&self, offer: &Offer) -> bool {
-        self.position.journal.is_none_or(|known| known == offer.journal)
-            && offer.acknowledged > self.position.next
-            && !self.position.is_cancelled
+        let taken = match self.position.journal {
+            Some(known) if known != offer.journal => offer.follows_discard.then_some(0),
+            _ => Some(self.position.next),
+        };
+        taken.is_some_and(|taken| offer.acknowledged > taken) && !self.position.is_cancelled
     }
 
     /// Begins again with whichever run of the sender is there now.
@@ -186,17 +188,18 @@ impl Feed {
             return Ok(());
         }
         let is_another = self.position.journal.is_some_and(|known| known != offer.journal);
+        if is_another && offer.follows_discard {
+            tracing::warn!("link `{name}` begins anew: machine `{from}` has discarded its state");
+            self.position.next = 0;
+            self.position.is_cancelled |= self.position.has_ended;
+        }
         let loser = if is_another && self.position.next > 0 {
             Some((from, &**here))
         } else {
             (offer.acknowledged > self.position.next).then_some((&**here, from))
         };
         if let Some((loser, keeper)) = loser.filter(|_| !self.position.is_cancelled) {
-            if is_another && offer.follows_discard {
-                tracing::warn!(
-                    "link `{name}` begins anew: machine `{from}` has discarded its state"
-                );
-            } else if *is_live {
+            if *is_live {
                 tracing::warn!(
                     "link `{name}` has a gap: machine `{loser}` has lost its saved state"
                 );

@@ -51,7 +51,11 @@ impl Machine {
 
     /// How the run ended, once this machine may exit.
     pub fn outcome(&self) -> Option<Result<(), Failure>> {
-        self.has_exited.then(|| self.failure.clone().map_or(Ok(()), Err))
+        self.has_exited.then(|| self.fault().cloned().map_or(Ok(()), Err))
+    }
+
+    pub(super) fn fault(&self) -> Option<&Failure> {
+        self.failure.as_ref().or(self.loss.as_ref())
     }
 
     pub(super) fn fail_everywhere(&mut self, failure: Failure) {

@@ -55,6 +55,8 @@ pub struct Machine {
     next_report: Duration,
     stop: Option<Stop>,
     failure: Option<Failure>,
+    /// What its stop has lost. Unlike a failure, that does not hasten its exit.
+    loss: Option<Failure>,
     finished: Option<Duration>,
     has_exited: bool,
 }
@@ -96,6 +98,7 @@ impl Machine {
             next_report: now,
             stop: None,
             failure: None,
+            loss: None,
             finished: None,
             has_exited: false,
         }
@@ -301,7 +304,7 @@ impl Machine {
             if let Some(Err(loss)) = self.work.as_ref().map(Work::account_for_stop)
                 && self.stop.is_some()
             {
-                self.failure.get_or_insert(Failure::Flow(loss));
+                self.loss = Some(Failure::Flow(loss));
             }
             self.custody().into_iter().for_each(|custody| custody.log_ending(&self.job));
             self.control.finish(now, self.report(), self.stop.is_some());

@@ -43,7 +43,7 @@ impl Machine {
             flow: self.job.flow.clone(),
             epoch: self.control.epoch().max(self.custody().map_or(0, Custody::epoch)),
             seconds: (until - self.started).as_secs_f64(),
-            error: self.failure.as_ref().map(Failure::to_string),
+            error: self.fault().map(Failure::to_string),
             ..Status::default()
         };
         let only = self.control.membership.only_copies.then_some(self.name());

@@ -26,18 +26,18 @@ fn running() -> (Simulation, Tape<(u32, u64)>) {
     (fleet, tape)
 }
 
-fn copy(fleet: &Simulation) -> Vec<Entry> {
-    fleet.disk("hub").unwrap().read(&[], &LAST_KEY, usize::MAX).unwrap()
+fn copy(fleet: &Simulation, machine: &str) -> Vec<Entry> {
+    fleet.disk(machine).unwrap().read(&[], &LAST_KEY, usize::MAX).unwrap()
 }
 
-fn restore(fleet: &mut Simulation, copy: Vec<Entry>) {
-    fleet.crash("hub");
+fn restore(fleet: &mut Simulation, machine: &str, copy: Vec<Entry>) {
+    fleet.crash(machine);
     let clear = Write::DeleteRange(Vec::new(), LAST_KEY.into());
     let puts = copy.into_iter().map(|(key, value)| Write::Put(key, value));
-    let disk = fleet.disk("hub").unwrap();
+    let disk = fleet.disk(machine).unwrap();
     disk.commit(Commit::new([clear].into_iter().chain(puts).collect(), drop));
     disk.close();
-    fleet.restart("hub").unwrap();
+    fleet.restart(machine).unwrap();
 }
 
 #[track_caller]
@@ -67,13 +67,13 @@ fn a_lost_store_fails_the_flow_though_no_machine_remembers_it() {
 fn an_older_copy_of_the_store_fails_the_flow() {
     for has_moved in [false, true] {
         let (mut fleet, tape) = running();
-        let older = copy(&fleet);
+        let older = copy(&fleet, "hub");
         if has_moved {
             fleet.restart("hub").unwrap();
             fleet.crash(&worker(&fleet));
         }
         assert!(fleet.run_until(ENOUGH, |_| tape.count() >= 20));
-        restore(&mut fleet, older);
+        restore(&mut fleet, "hub", older);
         assert_fails(&mut fleet, "the coordinator `hub` has lost the commits");
     }
 }
@@ -96,22 +96,37 @@ fn a_lost_store_leaves_a_gap_in_a_live_stream() {
     log.expect("has a gap");
 }
 
+/// A fleet whose `work` has counted ten numbers into the sink, and the program that discards that.
+fn counting(failover: bool) -> (Simulation, Tape<u32>, Flow) {
+    let tape = Tape::new();
+    let counts = Counting::new(30, millis(250)).stream().on("edge").scan(0, |it, _| it + 1);
+    let sink = counts.name("work").needs("compute").sink(tape.clone()).on("server");
+    let flow = Flow::new("discard", [sink]).config(config(&format!("failover = {failover}")));
+    let mut fleet = started(1, &flow, &MACHINES[1..]);
+    assert!(fleet.run_until(ENOUGH, |_| tape.count() == 10));
+    fleet.run_for(millis(100));
+    let mut args = Args::default();
+    args.discard_state = vec!["work".into()];
+    (fleet, tape, flow.args(args))
+}
+
 #[test]
 fn a_node_ahead_of_a_link_begins_anew_once_its_state_is_discarded() {
     for failover in [false, true] {
-        let tape = Tape::new();
-        let counts = Counting::new(30, millis(250)).stream().on("edge").scan(0, |it, _| it + 1);
-        let sink = counts.name("work").needs("compute").sink(tape.clone()).on("server");
-        let flow = Flow::new("discard", [sink]).config(config(&format!("failover = {failover}")));
-        let mut fleet = started(1, &flow, &MACHINES[1..]);
-        assert!(fleet.run_until(ENOUGH, |_| tape.count() == 10));
-        fleet.run_for(millis(100));
-
+        let (mut fleet, tape, discarding) = counting(failover);
         let keeper = if failover { "server".into() } else { worker(&fleet) };
-        let mut args = Args::default();
-        args.discard_state = vec!["work".into()];
-        fleet.start(&keeper, &flow.args(args)).unwrap();
+        fleet.start(&keeper, &discarding).unwrap();
         finish(&mut fleet, &["server", "edge"]);
-        assert_eq!(tape.items(), Vec::from_iter((1u32..=10).chain(1..=20)), "{failover}");
+        assert_eq!(tape.items(), Vec::from_iter((1..=10).chain(1..=20)), "{failover}");
     }
+}
+
+#[test]
+fn a_discard_does_not_excuse_a_receiver_that_is_later_put_back() {
+    let (mut fleet, tape, discarding) = counting(false);
+    let older = copy(&fleet, "server");
+    fleet.start(&worker(&fleet), &discarding).unwrap();
+    assert!(fleet.run_until(ENOUGH, |_| tape.count() == 20));
+    restore(&mut fleet, "server", older);
+    assert_fails(&mut fleet, "machine `server` has lost its saved place");
 }

@@ -14,15 +14,17 @@ struct Measure {
     decimals: usize,
     /// It is flat if it grows by no more than this factor, and then this amount.
     allowed: (f64, f64),
+    /// Whether it follows the worst backlog that a run has met, so that two runs do not compare.
+    is_of_one_run: bool,
 }
 
 const MEASURES: [Measure; 4] = [
-    Measure { unit: "MiB", decimals: 1, allowed: (1.1, 1.0) },
+    Measure { unit: "MiB", decimals: 1, allowed: (1.1, 1.0), is_of_one_run: true },
     // A worker has a thread more for each group of nodes that has moved to it.
-    Measure { unit: "threads", decimals: 0, allowed: (1.0, 2.0) },
-    Measure { unit: "descriptors", decimals: 0, allowed: (1.0, 2.0) },
+    Measure { unit: "threads", decimals: 0, allowed: (1.0, 2.0), is_of_one_run: false },
+    Measure { unit: "descriptors", decimals: 0, allowed: (1.0, 2.0), is_of_one_run: false },
     // A store grows by doubling.
-    Measure { unit: "MiB stored", decimals: 1, allowed: (2.0, 1.0) },
+    Measure { unit: "MiB stored", decimals: 1, allowed: (2.0, 1.0), is_of_one_run: false },
 ];
 
 pub struct Sample {
@@ -62,10 +64,12 @@ pub fn judge(fleet: &Fleet, load: Load, report: &mut Report) {
     let mut cpu_seconds = 0.0;
     for (name, machine) in &fleet.machines {
         let mut is_flat = true;
+        let mut judged = machine.samples.iter().filter(|sample| sample.at >= sixth(3).start);
+        let has_restarted = judged.any(|sample| sample.run != machine.runs);
         let figures = Vec::from_iter(MEASURES.iter().enumerate().map(|(index, measure)| {
-            let Measure { unit, decimals, allowed: (factor, amount) } = *measure;
+            let Measure { unit, decimals, allowed: (factor, amount), is_of_one_run } = *measure;
             let [early, late] = [3, 6].map(|n| median(&machine.samples, index, &sixth(n)));
-            let holds = late <= early * factor + amount;
+            let holds = late <= early * factor + amount || (is_of_one_run && has_restarted);
             is_flat &= holds;
             let mark = if holds { "" } else { " (not flat)" };
             format!("{early:.decimals$} → {late:.decimals$} {unit}{mark}")

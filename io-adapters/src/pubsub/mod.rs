@@ -3,5 +3,7 @@
 mod inbox;
 mod outgoing;
 
-pub(crate) use inbox::{Decode, Inbox, MAX_PAYLOAD, Received};
+#[cfg(feature = "mqtt")]
+pub(crate) use inbox::Received;
+pub(crate) use inbox::{Decode, Inbox, MAX_PAYLOAD};
 pub(crate) use outgoing::Envelope;

@@ -52,6 +52,8 @@ impl Callers {
 pub(super) struct Announcement {
     subscriber: Option<Subscriber<()>>,
     token: Option<LivelinessToken>,
+    /// Which of two keys the token has. A link remembers every key that was ever declared over it.
+    is_second: bool,
 }
 
 impl Announcement {
@@ -62,8 +64,9 @@ impl Announcement {
         let subscriber = session.declare_subscriber(keys.frames(&keys.me, "**"));
         self.subscriber = Some(subscriber.callback(drop).wait()?);
         // The new token comes before the old one goes, so the others see no change to answer.
-        let key = keys.presence(&keys.me, &format!("{:x}", fastrand::u64(..)));
+        let key = keys.presence(&keys.me, if self.is_second { "0" } else { "1" });
         self.token = Some(session.liveliness().declare_token(key).wait()?);
+        self.is_second = !self.is_second;
         Ok(())
     }
 }

@@ -41,7 +41,7 @@ pub fn check(case: &Case, config: &Config) -> Outcome {
     let inputs = case.inputs.iter().map(Timeline::play).collect::<Outcome<_>>()?;
     let stream = Scope { inputs, hole: None }.build(&case.flow)?;
     let mut harness = Harness::with_config(&stream, config).map_err(|error| error.to_string())?;
-    let recording = harness.run_until(millis(RUN_FOR_MS)).recording();
+    let recording = harness.run_to(millis(RUN_FOR_MS)).recording();
     let ms = |at: &std::time::Duration| at.as_millis() as u64;
     let actual = Timeline {
         items: recording.items.iter().map(|(at, item)| (ms(at), *item)).collect(),

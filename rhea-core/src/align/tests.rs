@@ -119,7 +119,7 @@ fn a_left_item_comes_alone_once_a_silent_right_is_idle_and_a_straggler_is_counte
     };
     let pairs = live(&[(0, 100)]).left_join(live(&[(9, 101)]), Within::around(secs(5), secs(5)));
     let mut harness = Harness::new(&pairs.values());
-    assert_eq!(harness.run_until(secs(20)).recording().items, [(millis(5200), (100, None))]);
+    assert_eq!(harness.run_to(secs(20)).recording().items, [(millis(5200), (100, None))]);
     assert_eq!(harness.node("left_join").late, 1);
 }
 
@@ -172,11 +172,8 @@ fn synchronize_uses_each_item_once_within_the_tolerance_and_counts_the_rest() {
 fn three_sensors_on_arrival_times_must_all_lie_within_the_tolerance() {
     let sensor = |times: [u64; 2]| Script::new(times.map(|at| (millis(at), at))).live();
     let [a, b, c] = [[100, 200], [104, 203], [108, 205]].map(sensor);
-    let triples = Harness::new(&a.synchronize3(&b, &c, millis(5))).run_until(secs(1)).recording();
+    let triples = Harness::new(&a.synchronize3(&b, &c, millis(5))).run_to(secs(1)).recording();
     assert_eq!(triples.items, [(millis(210), (200, 203, 205))]);
     let mut lists = Harness::new(&Stream::synchronize_all([c, b, a], millis(8)));
-    assert_eq!(
-        lists.run_until(secs(1)).recording().into_items(),
-        [[108, 104, 100], [205, 203, 200]]
-    );
+    assert_eq!(lists.run_to(secs(1)).recording().into_items(), [[108, 104, 100], [205, 203, 200]]);
 }

@@ -98,13 +98,13 @@ fn a_node_that_had_completed_stays_so_after_a_restore() {
         .merge(Stream::interval(crate::secs(2)).take(1))
         .merge(Stream::never());
     let (mut before, mut saved) = (Harness::new(&stream), Default::default());
-    before.run_until(crate::secs(1)).save(&mut saved).unwrap();
-    before.run_until(crate::secs(3)).save(&mut saved).unwrap();
+    before.run_to(crate::secs(1)).save(&mut saved).unwrap();
+    before.run_to(crate::secs(3)).save(&mut saved).unwrap();
     assert_eq!(before.recording().into_items(), [70, 80, 0]);
 
     let mut after = Harness::new(&stream);
     after.restore(&saved).unwrap();
-    assert_eq!(after.run_until(crate::secs(60)).recording().into_items(), [0u64; 0]);
+    assert_eq!(after.run_to(crate::secs(60)).recording().into_items(), [0u64; 0]);
 }
 
 /// Passes items on, and counts how often it is asked for its deadline, as it is in every turn.

@@ -21,14 +21,14 @@ fn keyed(script: Script<(char, u64)>) -> Keyed<char, u64> {
 
 /// What comes out in 100 seconds, each with its second.
 fn timeline<T: Data>(stream: &Stream<T>) -> Vec<(u64, T)> {
-    let recording = Harness::new(stream).run_until(secs(100)).recording();
+    let recording = Harness::new(stream).run_to(secs(100)).recording();
     recording.items.into_iter().map(|(at, item)| (at.as_secs(), item)).collect()
 }
 
 fn end_within<T: Data>(stream: &Stream<T>, set: impl FnOnce(&mut Config)) -> End {
     let mut config = Config::default();
     set(&mut config);
-    Harness::with_config(stream, &config).unwrap().run_until(secs(9999)).recording().end.unwrap().1
+    Harness::with_config(stream, &config).unwrap().run_to(secs(9999)).recording().end.unwrap().1
 }
 
 fn at(second: &u64) -> Timestamp {
@@ -138,8 +138,8 @@ fn a_users_operator_and_scan_are_saved_and_restored_per_key() {
     let flow = |script| keyed(script).apply(SumWhenQuiet::default()).scan(0, |a, b| a + b).pairs();
     let mut first = Harness::new(&flow(script(&[(1, 'a'), (7, 'b'), (8, 'a'), (9, 'b')])));
     let mut saved = BTreeMap::new();
-    first.run_until(secs(7)).save(&mut saved).unwrap();
-    first.run_until(secs(10)).save(&mut saved).unwrap();
+    first.run_to(secs(7)).save(&mut saved).unwrap();
+    first.run_to(secs(10)).save(&mut saved).unwrap();
     assert_eq!(first.stop().recording().items, [(secs(6), ('a', 1))]);
     assert_eq!(first.node("apply").dropped, 2);
 

@@ -44,7 +44,7 @@ impl<T: Data> Stream<T> {
     /// # use rhea_core::{Stream, secs, testing::Harness};
     /// let slow = |n| Stream::just(n).delay(secs(100));
     /// let logged = Stream::interval(secs(1)).drop_when_busy().concat_map(slow);
-    /// assert!(Harness::new(&logged).run_until(secs(50)).node("drop_when_busy").dropped > 40);
+    /// assert!(Harness::new(&logged).run_to(secs(50)).node("drop_when_busy").dropped > 40);
     /// ```
     #[doc(alias = "onBackpressureDrop")]
     #[track_caller]

@@ -111,7 +111,7 @@ impl<T: Data> Harness<T> {
     }
 
     /// Runs until `elapsed` has passed since the start, and all that is due then has happened.
-    pub fn run_until(&mut self, elapsed: Duration) -> &mut Self {
+    pub fn run_to(&mut self, elapsed: Duration) -> &mut Self {
         let limit = Moment::START + elapsed;
         while let Some(next) = self.settle().filter(|next| *next <= limit) {
             self.clock.advance_to(next);

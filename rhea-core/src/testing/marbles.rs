@@ -108,8 +108,7 @@ impl Marbles {
     #[track_caller]
     pub fn assert<T: Data + Display>(self, stream: &Stream<T>, expected: &str) {
         let frames = u32::try_from(expected.len()).unwrap_or(u32::MAX).saturating_add(AFTERMATH);
-        let recording =
-            Harness::new(stream).run_until(self.frame.saturating_mul(frames)).recording();
+        let recording = Harness::new(stream).run_to(self.frame.saturating_mul(frames)).recording();
         let items = recording.items.iter().map(|(at, item)| (*at, Marble::Item(item.to_string())));
         let mut actual: Vec<_> = items.collect();
         let mut note = String::new();

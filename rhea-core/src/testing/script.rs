@@ -13,7 +13,7 @@ use crate::{Clock, Data, Error, Moment, Result, Stream};
 /// ```
 /// # use rhea_core::{secs, testing::{Harness, Script}};
 /// let input = Script::new([(secs(1), 'a'), (secs(5), 'b')]).complete(secs(9)).live();
-/// let recording = Harness::new(&input).run_until(secs(2)).recording();
+/// let recording = Harness::new(&input).run_to(secs(2)).recording();
 /// assert_eq!((recording.items, recording.end), (vec![(secs(1), 'a')], None));
 /// ```
 #[derive(Clone, Debug)]

@@ -43,9 +43,9 @@ fn an_event_polls_only_the_inner_stream_that_it_is_for() {
         _ => Stream::from_stream(quiet()),
     });
     let mut harness = Harness::new(&stream);
-    harness.run_until(secs(0));
+    harness.run_to(secs(0));
     let at_first = polls.count();
-    assert_eq!(harness.run_until(secs(100)).recording().items.len(), 100);
+    assert_eq!(harness.run_to(secs(100)).recording().items.len(), 100);
     assert_eq!(polls.count(), at_first);
 }
 
@@ -81,7 +81,7 @@ fn a_resource_is_released_however_its_stream_ends() {
         let stream =
             Stream::using(move || Ok(Resource(calls.clone())), move |_| cold::<char>(diagram));
         let mut harness = Harness::new(&stream.take(take));
-        harness.run_until(millis(0));
+        harness.run_to(millis(0));
         assert_eq!(released.count(), 0);
         if stop {
             harness.run_to_end().stop()

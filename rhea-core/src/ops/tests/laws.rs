@@ -100,7 +100,7 @@ fn a_held_item_keeps_its_time() {
 fn windows_so_far(build: impl FnOnce(Stream<u64>) -> Stream<u64>) -> usize {
     let input = Script::new((0..35).map(|n| (secs(n), n))).live();
     let counts = build(input).window(Window::tumbling(secs(10))).aggregate(agg::count());
-    Harness::new(&counts).run_until(secs(35)).recording().items.len()
+    Harness::new(&counts).run_to(secs(35)).recording().items.len()
 }
 
 #[test]

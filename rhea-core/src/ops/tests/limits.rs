@@ -82,7 +82,7 @@ fn a_fast_source_before_a_slow_consumer_holds_flat_memory() {
         numbers.take(1).feedback(|s| s.map(|n| n + 1)),
     ] {
         let mut harness = Harness::new(&slowly(&stream, secs(1)));
-        assert_eq!(harness.run_until(secs(50)).recording().items.len(), 50);
+        assert_eq!(harness.run_to(secs(50)).recording().items.len(), 50);
         assert!(harness.held() < 30_000, "{} are held", harness.held());
     }
 }

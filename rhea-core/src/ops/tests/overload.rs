@@ -41,7 +41,7 @@ fn a_buffer_takes_a_burst_and_an_error_waits_behind_it() {
     let burst = read.of_items(&Stream::range(0..10_000)).concat(Stream::error("late"));
     let paced = burst.buffer(10_000).zip(Stream::interval(millis(1)));
     let mut harness = Harness::new(&paced);
-    harness.run_until(millis(0));
+    harness.run_to(millis(0));
     assert_eq!(read.count(), 10_000);
     let (all, end) = outcome(harness.run_to_end());
     assert!(all.len() == 10_000 && matches!(end, Some(End::Error(_))));
@@ -50,6 +50,6 @@ fn a_buffer_takes_a_burst_and_an_error_waits_behind_it() {
 #[test]
 fn a_buffer_behind_dropping_drops_only_past_its_capacity() {
     let mut harness = Harness::new(&slowly(&sensor().drop_when_busy().buffer(1000), secs(10)));
-    let dropped = harness.run_until(secs(6)).node("drop_when_busy").dropped;
+    let dropped = harness.run_to(secs(6)).node("drop_when_busy").dropped;
     assert!((3990..4000).contains(&dropped), "{dropped} were dropped");
 }

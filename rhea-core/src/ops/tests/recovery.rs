@@ -65,7 +65,7 @@ fn a_later_input_starts_only_if_it_is_reached() {
     let calls = Calls::default();
     let later = calls.of_items(&Stream::just('x'));
     assert_marbles(&live::<char>("-a|").on_error_resume(&later), "-a|");
-    Harness::new(&live::<char>("-a---|").concat(&later)).run_until(millis(4));
+    Harness::new(&live::<char>("-a---|").concat(&later)).run_to(millis(4));
     assert_eq!(calls.count(), 0);
 }
 

@@ -59,7 +59,7 @@ fn a_run_that_is_saved_and_restored_anywhere_gives_the_same_items() {
             let mut saved = BTreeMap::new();
             let mut before = Harness::new(&build(playing(&INPUT[..cut]).live()));
             for second in 0..10 {
-                before.run_until(secs(second)).save(&mut saved).unwrap();
+                before.run_to(secs(second)).save(&mut saved).unwrap();
             }
             let mut after = Harness::new(&build(to_the_end(&INPUT[cut..])));
             after.restore(&saved).unwrap();
@@ -89,7 +89,7 @@ fn a_stop_flushes_nothing_and_counts_what_was_held() {
     ];
     for (place, (build, held)) in holding.into_iter().enumerate() {
         let mut harness = Harness::new(&build(playing(&INPUT).live()));
-        harness.run_until(secs(10)).stop();
+        harness.run_to(secs(10)).stop();
         assert_eq!(outcome(&harness), (vec![], Some(End::Stop)), "operator {place}");
         assert_eq!(harness.node("held").dropped, held, "operator {place}");
     }
@@ -110,7 +110,7 @@ fn a_stop_ends_every_operator_without_completing_it() {
     ];
     for (place, build) in STATEFUL.iter().chain(others).enumerate() {
         let mut harness = Harness::new(&build(playing(&INPUT).live()));
-        let end = harness.run_until(secs(10)).stop().recording().end;
+        let end = harness.run_to(secs(10)).stop().recording().end;
         assert_eq!(end, Some((secs(10), End::Stop)), "operator {place}");
     }
 }

@@ -64,7 +64,7 @@ fn rules_go_in_order_and_messages_oldest_first_whatever_the_batches_and_restores
         let script = Script::new((1..).map(secs).zip(numbers[..cut].to_vec()));
         let mut before = Harness::with_config(&rules(script.live()), &config).unwrap();
         for second in [5, 10, 30] {
-            before.run_until(secs(second)).save(&mut saved).unwrap();
+            before.run_to(secs(second)).save(&mut saved).unwrap();
         }
         let rest = rules(Stream::from_iter(numbers[cut..].to_vec()));
         let mut after = Harness::with_config(&rest, &config).unwrap();

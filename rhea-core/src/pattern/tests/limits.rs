@@ -86,7 +86,7 @@ fn a_stop_expires_nothing_and_counts_what_was_held() {
     let input = in_event_time(&Script::new([(secs(1), ('a', 1)), (secs(2), ('a', 2))]).live());
     let alone = Pattern::first(on('a')).then_absent(is('b'), secs(1));
     let mut harness = Harness::new(&input.pattern(alone).emit(|_| ()));
-    let recording = harness.run_until(secs(3)).stop().recording();
+    let recording = harness.run_to(secs(3)).stop().recording();
     assert_eq!((recording.items, recording.end), (vec![], Some((secs(3), End::Stop))));
     assert_eq!(harness.node("pattern").dropped, 2);
 }
@@ -101,8 +101,8 @@ fn s20_keys_that_are_never_seen_again_leave_nothing_behind() {
         let pair = Pattern::first(on('a')).then(on('b')).within(secs(1));
         let keyed = Stream::key_by(&input, |row| row.0).map(|row| row.1);
         let mut harness = Harness::new(&keyed.pattern(pair).emit(|_| ()).values());
-        assert_eq!(harness.run_until(millis(500)).held(), KEYS as usize);
-        assert_eq!(harness.run_until(millis(2001)).held(), 0);
+        assert_eq!(harness.run_to(millis(500)).held(), KEYS as usize);
+        assert_eq!(harness.run_to(millis(2001)).held(), 0);
         assert!(harness.recording().items.is_empty());
         let mut saved = BTreeMap::new();
         harness.save(&mut saved).unwrap();

@@ -225,7 +225,7 @@ fn check(seed: u64, shape: &[usize], choices: (usize, Choice, bool)) -> usize {
     let playing = |events: &[Event]| Script::new((1..).map(secs).zip(events.iter().copied()));
     let mut before = harness(playing(&events[..cut]).live(), random.usize(1..4));
     for second in (0..20).filter(|second| *second == 19 || random.bool()) {
-        before.run_until(secs(second)).save(&mut saved).unwrap();
+        before.run_to(secs(second)).save(&mut saved).unwrap();
     }
     let mut after = harness(Stream::from_iter(events[cut..].to_vec()), random.usize(1..4));
     after.restore(&saved).unwrap();

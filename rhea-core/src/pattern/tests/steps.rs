@@ -99,7 +99,7 @@ fn last_and_trailing_windows_survive_a_restore_anywhere() {
             let script = Script::new(all[..cut].iter().map(|event| (secs(1), *event)));
             let (mut before, mut saved) =
                 (Harness::new(&build(in_event_time(&script.live()))), BTreeMap::new());
-            before.run_until(secs(2)).save(&mut saved).unwrap();
+            before.run_to(secs(2)).save(&mut saved).unwrap();
             let mut after =
                 Harness::new(&build(in_event_time(&Stream::from_iter(all[cut..].to_vec()))));
             after.restore(&saved).unwrap();

@@ -33,7 +33,7 @@ fn stamps<T: crate::Data>(stream: &Keyed<u8, T>) -> Stream<(u8, i64)> {
 fn s19_an_absence_fires_with_no_further_event_of_its_key() {
     let reports = by_robot([(1, 'r', 0), (2, 'r', 1), (2, 'd', 5), (3, 'x', 15)]);
     let alerts = never_docked(&reports.event_time(time_of, secs(0)).key_by(|report| report.0));
-    let recording = Harness::new(&stamps(&alerts)).run_until(hours(1)).recording();
+    let recording = Harness::new(&stamps(&alerts)).run_to(hours(1)).recording();
     assert_eq!((recording.items, recording.end), (vec![(millis(4), (1, 10_000))], None));
 }
 
@@ -42,10 +42,10 @@ fn in_arrival_time_a_match_comes_at_once_and_an_absence_at_its_deadline() {
     let letter = |wanted| move |c: &char| (*c == wanted).then_some(());
     let input = Script::new([(millis(7), 'a'), (millis(13), 'b'), (secs(5), 'a')]).live();
     let pair = Pattern::first(letter('a')).then(letter('b')).within(hours(1));
-    let pairs = Harness::new(&input.pattern(pair).emit(|_| ())).run_until(secs(9)).recording();
+    let pairs = Harness::new(&input.pattern(pair).emit(|_| ())).run_to(secs(9)).recording();
     assert_eq!(pairs.items, [(millis(13), ())]);
     let alone = Pattern::first(letter('a')).then_absent(|c| *c == 'b', secs(2));
-    let alone = Harness::new(&input.pattern(alone).emit(|_| ())).run_until(secs(9)).recording();
+    let alone = Harness::new(&input.pattern(alone).emit(|_| ())).run_to(secs(9)).recording();
     assert_eq!(alone.items, [(secs(7), ())]);
 }
 
@@ -54,7 +54,7 @@ fn merged_live_inputs_match_promptly_even_with_no_deadline() {
     let pair = Pattern::first(|c: &char| c.to_digit(10)).then(|c| c.to_digit(10)).unless(|_| false);
     let both = Script::new([(millis(3), '1')]).live().merge(Script::new([(millis(5), '2')]).live());
     let found = both.pattern(pair).emit(|(a, b)| (*a, *b));
-    assert_eq!(Harness::new(&found).run_until(secs(1)).recording().items, [(millis(10), (1, 2))]);
+    assert_eq!(Harness::new(&found).run_to(secs(1)).recording().items, [(millis(10), (1, 2))]);
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn each_key_keeps_its_own_time_and_hands_it_on_to_a_window() {
     let alerts = never_docked(&timed.filter(|report| report.1 != 'x'));
     let counts = alerts.window(Window::tumbling(secs(20))).aggregate(agg::count());
     let counts = counts.map(|window| (window.key, window.start.as_millis(), window.value));
-    let recording = Harness::new(&counts).run_until(secs(1)).recording();
+    let recording = Harness::new(&counts).run_to(secs(1)).recording();
     assert_eq!(recording.items, [(millis(4), (2, 0, 1))]);
 }
 
@@ -82,7 +82,7 @@ fn an_event_for_a_time_already_passed_is_set_aside_and_counted() {
     let pair = Pattern::first(on('a')).then(on('b')).within(hours(1));
     let found = timed.idle_after(secs(1)).pattern(pair).emit(|_| ('!', 0));
     let mut harness = Harness::new(&found.merge(found.late()));
-    assert_eq!(harness.run_until(secs(10)).recording().into_items(), [('b', 1)]);
+    assert_eq!(harness.run_to(secs(10)).recording().into_items(), [('b', 1)]);
     assert_eq!(harness.node("pattern").late, 1);
 }
 

@@ -199,7 +199,7 @@ fn windows_that_are_saved_and_restored_in_mid_stream_give_the_same_results() {
             let mut harness = case.harness(live((0..).zip(stretch.iter().copied())), 4);
             harness.restore(&saved).unwrap();
             for elapsed in [5, 11, 17] {
-                harness.run_until(millis(elapsed)).save(&mut saved).unwrap();
+                harness.run_to(millis(elapsed)).save(&mut saved).unwrap();
             }
             results.extend(harness.recording().into_items());
         }

@@ -11,12 +11,12 @@ fn a_silent_input_holds_no_window_back_and_its_straggler_is_late() {
     let b = timed(live([(2500, (3, 0.0))]));
     let counts = a.merge(&b).window(Window::tumbling(secs(10))).aggregate(agg::count());
     let mut harness = Harness::new(&counts);
-    assert_eq!(fired(harness.run_until(secs(5))), [(2000, 0, 2)]);
+    assert_eq!(fired(harness.run_to(secs(5))), [(2000, 0, 2)]);
     assert_eq!(harness.node("window").late, 1);
-    let late = Harness::new(&counts.late()).run_until(secs(5)).recording();
+    let late = Harness::new(&counts.late()).run_to(secs(5)).recording();
     assert_eq!(late.items, [(millis(2500), (3, 0.0))]);
     // The last event was at 12 s, so its window has 8 s to go.
-    assert_eq!(fired(harness.run_until(secs(60))), [(2000, 0, 2), (9600, 10, 1)]);
+    assert_eq!(fired(harness.run_to(secs(60))), [(2000, 0, 2), (9600, 10, 1)]);
 }
 
 #[test]

@@ -9,8 +9,8 @@ fn windows_on_arrival_times_close_by_the_clock() {
     let run = |window| {
         let mut harness = Harness::new(&beats.window(window).aggregate(agg::count()));
         // Setting the wall clock fires and starves nothing.
-        harness.run_until(millis(500)).clock().set_wall(Timestamp::EPOCH + hours(5));
-        fired(harness.run_until(secs(9)))
+        harness.run_to(millis(500)).clock().set_wall(Timestamp::EPOCH + hours(5));
+        fired(harness.run_to(secs(9)))
     };
     assert_eq!(run(Window::tumbling(secs(2))), [(2000, 0, 2), (4000, 2, 1)]);
     assert_eq!(run(Window::session(secs(1))), [(1900, 0, 2), (4500, 3, 1)]);
@@ -32,7 +32,7 @@ fn an_input_back_from_idleness_may_still_add_to_an_open_window() {
         live([(0, (1, 0.0)), (5000, (2, 0.0))]).event_time(time_of, secs(0)).idle_after(secs(1));
     let mut harness =
         Harness::new(&rows.window(Window::tumbling(secs(10))).aggregate(agg::count()));
-    assert_eq!(fired(harness.run_until(secs(30))), [(13_000, 0, 2)]);
+    assert_eq!(fired(harness.run_to(secs(30))), [(13_000, 0, 2)]);
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_dead_sensor_has_its_last_window_closed_beside_a_busy_one() {
     let timed = keyed.event_time(time_of, secs(0)).idle_after(secs(2));
     let mut harness =
         Harness::new(&timed.window(Window::tumbling(secs(10))).aggregate(agg::count()));
-    assert_eq!(fired(harness.run_until(secs(19))), [(6000, 0, 1), (10_000, 1000, 10)]);
+    assert_eq!(fired(harness.run_to(secs(19))), [(6000, 0, 1), (10_000, 1000, 10)]);
     assert_eq!(harness.node("event_time").items_out, 21);
 }
 
@@ -55,7 +55,7 @@ fn a_quiet_key_is_closed_and_forgotten_after_its_time_to_live() {
     for window in [Window::tumbling(hours(1)), Window::session(hours(1)), Window::count(9)] {
         let counts = timed.window(window).aggregate(agg::count()).map(|w| w.key);
         let recording =
-            Harness::with_config(&counts, &config).unwrap().run_until(secs(60)).recording();
+            Harness::with_config(&counts, &config).unwrap().run_to(secs(60)).recording();
         assert_eq!((recording.items, recording.end), (vec![(secs(4), 0), (secs(13), 1)], None));
     }
 }

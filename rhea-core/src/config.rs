@@ -27,7 +27,7 @@ pub struct Config {
     /// Certificates, or the explicit choice to do without.
     pub security: Security,
     /// How long the machines of a pool wait for each other.
-    pub pool: PoolTimes,
+    pub pool: Pool,
     /// How variables are replicated.
     pub replication: Replication,
     /// Caps on whatever can grow.
@@ -52,7 +52,7 @@ impl Default for Config {
             templates: BTreeMap::new(),
             rtt: Vec::new(),
             security: Security::default(),
-            pool: PoolTimes::default(),
+            pool: Pool::default(),
             replication: Replication::default(),
             limits: Limits::default(),
         }
@@ -125,7 +125,7 @@ pub struct Links {
     /// The promise of a link whose stream sets none.
     pub delivery: Delivery,
     /// The most bytes that one link holds unacknowledged.
-    pub max_backlog: usize,
+    pub max_backlog: u64,
     /// What happens past `max_backlog`.
     pub when_full: WhenFull,
     /// The same limit for a `durable` link, whose backlog is on disk. `max_backlog` in
@@ -264,14 +264,14 @@ pub struct Security {
 /// The `[pool]` table.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct PoolTimes {
+pub struct Pool {
     /// How long a machine that has the plan waits for the others before the run fails.
     pub meet_within: Duration,
     /// How long one may be silent before the run fails.
     pub lost_after: Duration,
 }
 
-impl Default for PoolTimes {
+impl Default for Pool {
     fn default() -> Self {
         Self { meet_within: Duration::from_secs(60), lost_after: Duration::from_secs(5) }
     }
@@ -283,8 +283,8 @@ impl Default for PoolTimes {
 pub struct Replication {
     /// Flows that name the same one share their variables. Without it a flow shares with none.
     pub namespace: Option<String>,
-    /// Machines of the namespace's other flows, each with its address if it has one.
-    pub peers: BTreeMap<String, Option<String>>,
+    /// Machines of the namespace's other flows, by name.
+    pub peers: BTreeMap<String, Peer>,
     /// How often a machine sends what has changed.
     pub round: Duration,
 }
@@ -293,6 +293,14 @@ impl Default for Replication {
     fn default() -> Self {
         Self { namespace: None, peers: BTreeMap::new(), round: Duration::from_millis(200) }
     }
+}
+
+/// One `[replication.peers.NAME]` table.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Peer {
+    /// Where it listens, if it does.
+    pub address: Option<String>,
 }
 
 /// The `[limits]` table.

@@ -197,7 +197,7 @@ fn links(table: &Value, links: &mut Links) -> Result<()> {
     keys!(table, |value| {
         "delivery" => links.delivery = choice(value, "delivery", DELIVERIES)?,
         "failover" => links.failover = value.flag()?,
-        "max_backlog" => (links.max_backlog, links.max_durable_backlog) = (value.bytes()?, value.bytes()? as u64),
+        "max_backlog" => (links.max_backlog, links.max_durable_backlog) = (value.bytes()?, value.bytes()?),
         "from" => links.from = overflows(value)?,
         "when_full" => links.when_full = choice(value, "rule", WHEN_FULL)?,
         "max_age" => links.max_age = value.period()?,
@@ -212,7 +212,7 @@ fn overflows(tables: &Value) -> Result<std::collections::BTreeMap<String, Overfl
     let overflows = tables.entries()?.iter().map(|(node, table)| {
         let mut overflow = Overflow::default();
         keys!(table, |value| {
-            "max_backlog" => overflow.max_backlog = Some(value.bytes()? as u64),
+            "max_backlog" => overflow.max_backlog = Some(value.bytes()?),
             "when_full" => overflow.when_full = Some(choice(value, "rule", WHEN_FULL)?),
         });
         Ok((node.clone(), overflow))
@@ -259,8 +259,8 @@ fn replication(table: &Value, config: &mut Config) -> Result<()> {
                 let help = "give each machine of a namespace a name of its own";
                 return Err(peer.fault(format!("`{name}` is a machine of this flow too"), help));
             }
-            let place = replication.peers.entry(name.clone()).or_default();
-            keys!(peer, |value| { "address" => *place = Some(address(value)?), });
+            let own = replication.peers.entry(name.clone()).or_default();
+            keys!(peer, |value| { "address" => own.address = Some(address(value)?), });
         },
     });
     Ok(())

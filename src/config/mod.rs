@@ -11,7 +11,7 @@ use std::io::Read;
 use std::path::Path;
 
 pub use rhea_core::config::{
-    Config, Delivery, Limits, Links, Machine, Mqtt, Overflow, PoolTimes, Replication, Rtt,
+    Config, Delivery, Limits, Links, Machine, Mqtt, Overflow, Peer, Pool, Replication, Rtt,
     Security, Strategies, WhenFull,
 };
 use rhea_core::{Error, Result};

@@ -171,9 +171,10 @@ impl Value {
         period.ok_or_else(|| self.expected("longer than zero", "\"1s\""))
     }
 
-    pub fn bytes(&self) -> Result<usize> {
+    pub fn bytes<T: TryFrom<u64>>(&self) -> Result<T> {
         let size = self.bare().or_else(|| parse_size(&self.text().ok()?)).filter(|size| *size > 0);
-        size.ok_or_else(|| self.expected("a size above 0", "\"64MiB\""))
+        let size = size.ok_or_else(|| self.expected("a size above 0", "\"64MiB\""))?;
+        T::try_from(size).map_err(|_| self.expected("a size that fits in memory", "\"64MiB\""))
     }
 
     /// The elements of a list. In a variable they are separated by commas.
@@ -214,7 +215,7 @@ impl Value {
     }
 }
 
-fn parse_size(text: &str) -> Option<usize> {
+fn parse_size(text: &str) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic())?);
     let unit = match unit.to_ascii_lowercase().as_str() {
         "b" => 1u64,
@@ -226,5 +227,5 @@ fn parse_size(text: &str) -> Option<usize> {
         "gib" => 1 << 30,
         _ => return None,
     };
-    Some((number.trim().parse::<f64>().ok()? * unit as f64) as usize)
+    Some((number.trim().parse::<f64>().ok()? * unit as f64) as u64)
 }

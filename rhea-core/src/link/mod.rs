@@ -51,7 +51,7 @@ impl Terms {
                 Delivery::Reliable | Delivery::Durable => Class::Reliable,
                 Delivery::Latest => Class::Latest,
             },
-            max_backlog: links.max_backlog,
+            max_backlog: links.max_backlog.try_into().unwrap_or(usize::MAX),
             when_full: links.when_full,
             max_age: links.max_age,
             max_parcel: Self::max_items(links).max(wire::MAX_END),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::workshop::Workshop;
 use super::{Head, Member, Pool, Worker};
 use crate::codec::Codec;
-use crate::config::{Config, PoolTimes};
+use crate::config::{self, Config};
 use crate::executor::{Blueprint, Demand, End, Environment, Message, Pipe};
 use crate::graph::{Fingerprint, FlowGraph, NodeId};
 use crate::plan::Plan;
@@ -46,7 +46,7 @@ pub struct Seat {
     processes: Vec<Vec<Member>>,
     process: usize,
     token: u64,
-    times: PoolTimes,
+    times: config::Pool,
     ends: Ends,
 }
 
@@ -116,7 +116,7 @@ impl Seat {
     }
 
     /// How long to wait for the other processes.
-    pub fn times(&self) -> &PoolTimes {
+    pub fn times(&self) -> &config::Pool {
         &self.times
     }
 

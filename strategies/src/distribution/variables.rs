@@ -21,9 +21,9 @@ const REST: Duration = Duration::from_secs(1);
 /// The name under which the transport is opened, and the machines that it must reach.
 pub(super) fn reach(job: &Job) -> (&str, Config) {
     let (replication, mut config) = (&job.config.replication, job.config.clone());
-    for (name, address) in &replication.peers {
+    for (name, peer) in &replication.peers {
         let mut machine = Machine::default();
-        machine.address.clone_from(address);
+        machine.address.clone_from(&peer.address);
         config.machines.entry(name.clone()).or_insert(machine);
     }
     (replication.namespace.as_ref().unwrap_or(&job.flow), config)

@@ -89,7 +89,7 @@ impl Operator<Frame> for Decode {
     fn on_item(&mut self, frame: Frame, out: &mut Output<'_, Picture>) -> rhea::Result<()> {
         match frame.decode() {
             Ok(picture) => out.push(picture),
-            Err(why) => out.tally().rejected(format_args!("a frame: {why}")),
+            Err(why) => out.tally().count_rejected(format_args!("a frame: {why}")),
         }
         Ok(())
     }

@@ -178,7 +178,7 @@ impl<S> Driver<S> {
             match self.attempt(&items[part.clone()], times).await {
                 Ok(()) => {}
                 Err(fault) if fault.kind == Kind::Reject && part.len() == 1 => {
-                    self.retry.tally.rejected(format_args!("an item: {fault}"));
+                    self.retry.tally.count_rejected(format_args!("an item: {fault}"));
                 }
                 Err(fault) if fault.kind == Kind::Reject => {
                     let middle = part.start + part.len() / 2;
@@ -188,7 +188,9 @@ impl<S> Driver<S> {
                 Err(fault) => {
                     self.is_connected = false;
                     if let Err(error) = self.retry.after(fault).await {
-                        self.retry.tally.dropped(self.held.swap(0, Relaxed), "its sink failed");
+                        self.retry
+                            .tally
+                            .count_dropped(self.held.swap(0, Relaxed), "its sink failed");
                         return Err(error);
                     }
                     parts.push(part);

@@ -113,7 +113,7 @@ impl<T: Data> EachWriter<T> {
 
     fn reject(&self, name: &str, why: &dyn std::fmt::Display) {
         let tally = self.tally.as_ref().expect("a writer is started first");
-        tally.rejected(format_args!("an item for `{}`: {why}", brief(name)));
+        tally.count_rejected(format_args!("an item for `{}`: {why}", brief(name)));
     }
 
     fn write(&mut self, items: &mut Vec<T>) -> Result<()> {

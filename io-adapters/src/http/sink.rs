@@ -226,9 +226,10 @@ impl<T: Data> SinkWriter<T> for HttpWriter {
             for (index, item) in items.drain(..).enumerate() {
                 match self.line(&item, index) {
                     Ok(line) => lines.push(Bytes::from(line)),
-                    Err(why) => {
-                        self.tally.iter().for_each(|it| it.rejected(format_args!("an item: {why}")))
-                    }
+                    Err(why) => self
+                        .tally
+                        .iter()
+                        .for_each(|it| it.count_rejected(format_args!("an item: {why}"))),
                 }
             }
         }

@@ -160,7 +160,7 @@ impl<T: Data> SinkWriter<T> for McapWriter {
                     }
                 }
                 Err(cause) => {
-                    tally.rejected(format_args!(
+                    tally.count_rejected(format_args!(
                         "an item for `{}`: {cause}",
                         self.options.path.display()
                     ));

@@ -81,7 +81,7 @@ impl Publication {
         let (topic, bytes) = (brief(&self.topic), self.payload.len());
         self.account
             .tally
-            .rejected(format_args!("a message of {bytes} bytes for `{topic}`: {why}"));
+            .count_rejected(format_args!("a message of {bytes} bytes for `{topic}`: {why}"));
     }
 
     fn misfit(&self, terms: &Terms) -> Option<String> {
@@ -130,7 +130,9 @@ impl Sending {
     /// MQTT 3.1.1 refuses a message by hanging up, so each that was under way is a suspect.
     pub fn disconnected(&mut self, hung_up: bool) {
         for lost in self.unwritten.drain(..) {
-            lost.account.tally.dropped(1, "the connection was lost, and QoS 0 is not sent again");
+            lost.account
+                .tally
+                .count_dropped(1, "the connection was lost, and QoS 0 is not sent again");
         }
         if let Some(first) = self.unacknowledged.front_mut()
             && hung_up

@@ -135,9 +135,9 @@ impl<T: Data> SinkWriter<T> for PublisherWriter<T> {
             let checked = check_topic(&topic).map_err(|error| error.cause().to_owned());
             match checked.and_then(|()| envelope.payload(item)) {
                 Ok(payload) => batch.push(Publication::new(account, topic, payload, *qos, *retain)),
-                Err(why) => {
-                    account.tally.rejected(format_args!("an item for `{}`: {why}", brief(topic)))
-                }
+                Err(why) => account
+                    .tally
+                    .count_rejected(format_args!("an item for `{}`: {why}", brief(topic))),
             }
             taken += 1;
         }

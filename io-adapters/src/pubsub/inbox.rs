@@ -89,7 +89,7 @@ impl Inbox {
             && let Some(oldest) = state.queue.pop_front()
         {
             state.bytes -= size(&oldest);
-            self.tally.dropped(1, "messages come faster than the flow takes them");
+            self.tally.count_dropped(1, "messages come faster than the flow takes them");
         }
         state.bytes += size(&message);
         state.queue.push_back(message);

@@ -243,7 +243,7 @@ impl Driver {
                     self.await_subscriber(&packet.channel.topic).await;
                     self.outlet.send(packet.data).await?;
                 }
-                Err(cause) => self.tally.rejected(format_args!("an item: {cause}")),
+                Err(cause) => self.tally.count_rejected(format_args!("an item: {cause}")),
             }
             self.held.fetch_sub(1, Relaxed);
         }

@@ -254,7 +254,7 @@ impl Outlet for Sending {
                 {
                     is_stalled.store(true, Relaxed);
                     let dropped = queue.push(data.clone(), data.len());
-                    self.tally.dropped(
+                    self.tally.count_dropped(
                         dropped,
                         format_args!("`{name}` does not keep up with `{}`", self.topic),
                     );
@@ -276,7 +276,7 @@ impl Outlet for Sending {
                         subscriber.name, self.topic
                     );
                     tracing::warn!("{why}");
-                    self.tally.dropped(subscriber.queue.len(), why);
+                    self.tally.count_dropped(subscriber.queue.len(), why);
                 }
             }
         })

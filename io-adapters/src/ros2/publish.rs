@@ -100,7 +100,7 @@ impl Outlet for Publication {
         Box::pin(async move {
             let (writer, _) = self.open.as_ref().expect("a topic is advertised before it is used");
             if let Err(error) = write(&writer.entity, data).await {
-                self.tally.rejected(format_args!("a message for `{}`: {error}", self.topic));
+                self.tally.count_rejected(format_args!("a message for `{}`: {error}", self.topic));
             } else if !std::mem::replace(&mut self.has_sent, true) {
                 // Cyclone DDS skips all that a writer's first heartbeat names and that has not come
                 // yet, and rustdds names what it has only queued. So the first message goes alone.

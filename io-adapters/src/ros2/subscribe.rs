@@ -47,7 +47,7 @@ pub(super) fn start(
     }
     Ok(Box::new(Task::spawn(async move {
         if let Err(error) = pump.run(&inbox).await {
-            pump.tally.dropped(inbox.push(Err(error), 0), "the flow is too slow");
+            pump.tally.count_dropped(inbox.push(Err(error), 0), "the flow is too slow");
         }
     })))
 }
@@ -99,7 +99,7 @@ impl Pump {
             self.survey()?;
         }
         let Some(heard) = self.writers.get_mut(&sample.writer_guid) else {
-            self.tally.dropped(1, "a publisher left before its type was known");
+            self.tally.count_dropped(1, "a publisher left before its type was known");
             return Ok(());
         };
         let Some(heard) = heard.as_mut().filter(|heard| heard.reader == reader) else {
@@ -112,13 +112,13 @@ impl Pump {
             return Ok(());
         }
         heard.last_number = Some(number);
-        self.tally.dropped(
+        self.tally.count_dropped(
             step as usize - 1,
             format_args!("messages of `{}` were lost on the way", self.topic),
         );
         let size = sample.sample.len();
         let packet = Packet::new(heard.channel.clone(), SystemTime::now().into(), sample.sample);
-        self.tally.dropped(
+        self.tally.count_dropped(
             inbox.push(Ok(packet), size),
             format_args!("the flow is slower than `{}`", self.topic),
         );
@@ -211,7 +211,7 @@ fn take(
             Ok(Some(sample)) => return Poll::Ready((index, sample)),
             Ok(None) => {}
             Err(error) => {
-                tally.rejected(format_args!("a message: {error}"));
+                tally.count_rejected(format_args!("a message: {error}"));
                 waker.wake_by_ref();
             }
         }

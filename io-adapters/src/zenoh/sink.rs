@@ -131,7 +131,7 @@ impl<T: Data> SinkWriter<T> for PublisherWriter<T> {
                 let message = message.and_then(|key| Ok((key, envelope.payload(&item)?)));
                 message
                     .map_err(|why| {
-                        tally.rejected(format_args!("an item for `{}`: {why}", brief(name)))
+                        tally.count_rejected(format_args!("an item for `{}`: {why}", brief(name)))
                     })
                     .ok()
             }));

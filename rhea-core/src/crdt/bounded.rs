@@ -25,12 +25,12 @@ impl<T: Data> BoundedLwwSet<T> {
     #[must_use = "a delta changes nothing until it is merged"]
     pub fn insert(&self, value: T, writer: Writer) -> Self {
         let newest = self.1.last_key_value().map(|((time, ..), _)| *time);
-        self.insert_at(writer.time_after(newest), value, writer)
+        self.insert_at(value, writer.time_after(newest), writer)
     }
 
     /// The delta that inserts `value` with a time of its own, such as that of a sample.
     #[must_use = "a delta changes nothing until it is merged"]
-    pub fn insert_at(&self, time: Timestamp, value: T, Writer { replica, .. }: Writer) -> Self {
+    pub fn insert_at(&self, value: T, time: Timestamp, Writer { replica, .. }: Writer) -> Self {
         let mut alike = self.1.range((time, replica, 0)..=(time, replica, u64::MAX));
         let sequence = alike.next_back().map_or(0, |((.., last), _)| last.saturating_add(1));
         let stamp = (time, replica, sequence);

@@ -79,7 +79,7 @@ fn sets_keep_the_laws() {
     for bound in [0, 1, 4] {
         check_laws(BoundedLwwSet::new(bound), |it, rng, writer| match rng.bool() {
             true => it.insert(rng.u8(..), writer),
-            false => it.insert_at(Timestamp::from_secs(rng.i64(0..4)), rng.u8(..), writer),
+            false => it.insert_at(rng.u8(..), Timestamp::from_secs(rng.i64(0..4)), writer),
         });
     }
 }
@@ -182,7 +182,7 @@ fn a_removed_key_starts_afresh_and_a_concurrent_update_keeps_only_its_own_part()
 fn a_bounded_set_keeps_the_greatest_of_the_union() {
     let fill = |replica, times: &[i64]| {
         times.iter().fold(BoundedLwwSet::new(3), |set, &time| {
-            join(&set, &set.insert_at(Timestamp::from_secs(time), time, writer(replica, 0)))
+            join(&set, &set.insert_at(time, Timestamp::from_secs(time), writer(replica, 0)))
         })
     };
     assert_eq!(join(&fill(1, &[9, 1, 4, 2]), &fill(2, &[3, 7, 7])).value(), [7, 7, 9]);

@@ -28,7 +28,7 @@ impl Tally {
     }
 
     /// Counts items that were dropped. The node's first drop is logged, with `why`.
-    pub fn dropped(&self, count: usize, why: impl Display) {
+    pub fn count_dropped(&self, count: usize, why: impl Display) {
         if count > 0 && self.counters.dropped.add(count) == 0 {
             tracing::warn!("node `{}` drops items, and counts them: {why}", self.name);
         }
@@ -41,7 +41,7 @@ impl Tally {
     }
 
     /// Counts a rejected item. The node's first few are logged, with `details`.
-    pub fn rejected(&self, details: impl Display) {
+    pub fn count_rejected(&self, details: impl Display) {
         count_rejected(&self.name, &self.counters, details);
     }
 }

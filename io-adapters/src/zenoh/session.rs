@@ -17,7 +17,8 @@ use crate::payload::brief;
 pub struct Session {
     pub(super) address: String,
     pub(super) listens: bool,
-    tls: Option<[PathBuf; 3]>,
+    authority: Option<PathBuf>,
+    identity: Option<(PathBuf, PathBuf)>,
     insecure: bool,
     pub(super) give_up_after: Option<Duration>,
 }
@@ -34,26 +35,29 @@ impl Session {
         Self {
             address: address.into(),
             listens: false,
-            tls: None,
+            authority: None,
+            identity: None,
             insecure: false,
             give_up_after: None,
         }
     }
 
     /// A router at `HOST[:PORT]`, which others connect to. Off loopback it needs
-    /// [`tls`](Self::tls) or [`insecure`](Self::insecure).
+    /// a [`certificate`](Self::certificate) or [`insecure`](Self::insecure).
     pub fn listen(address: impl Into<String>) -> Self {
         Self { listens: true, ..Self::connect(address) }
     }
 
-    /// Uses mutual TLS. The files are PEM.
-    pub fn tls(
-        self,
-        ca_file: impl Into<PathBuf>,
-        certificate: impl Into<PathBuf>,
-        key: impl Into<PathBuf>,
-    ) -> Self {
-        Self { tls: Some([ca_file.into(), certificate.into(), key.into()]), ..self }
+    /// Trusts the authority in this PEM file. TLS is mutual, so it needs a
+    /// [`certificate`](Self::certificate) too.
+    pub fn ca_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { authority: Some(path.into()), ..self }
+    }
+
+    /// Shows the other side a certificate. Both files are PEM. It needs a
+    /// [`ca_file`](Self::ca_file) too.
+    pub fn certificate(self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        Self { identity: Some((certificate.into(), key.into())), ..self }
     }
 
     /// Lets it listen off loopback in plain text, where anyone can read and publish.
@@ -71,12 +75,7 @@ impl Session {
             Error::new(format!("`{}` is no Zenoh address: {why}", self.address))
                 .help("write HOST:PORT")
         })?;
-        let variable =
-            |name| std::env::var_os(format!("RHEA_ZENOH_{name}_FILE")).map(PathBuf::from);
-        let tls = self
-            .tls
-            .clone()
-            .or_else(|| Some([variable("CA")?, variable("CERT")?, variable("KEY")?]));
+        let tls = self.tls_files()?;
         if self.listens && !address.is_loopback() && tls.is_none() && !self.insecure {
             return Err(Error::new(format!("Zenoh would listen at {address} in plain text")).help(
                 "listen on loopback, give it certificates, or call `insecure` to let anyone in",
@@ -84,7 +83,6 @@ impl Session {
         }
         let (listen, dial) =
             if self.listens { (Some(address), vec![]) } else { (None, vec![address]) };
-        let tls = tls.map(|[authority, certificate, key]| TlsFiles { authority, certificate, key });
         Ok(Router {
             listen,
             dial,
@@ -93,6 +91,24 @@ impl Session {
             patience: secs(10),
             max_message: 256 << 20,
         })
+    }
+
+    fn tls_files(&self) -> Result<Option<TlsFiles>> {
+        let variable =
+            |name| std::env::var_os(format!("RHEA_ZENOH_{name}_FILE")).map(PathBuf::from);
+        let authority = self.authority.clone().or_else(|| variable("CA"));
+        let identity = self.identity.clone().or_else(|| variable("CERT").zip(variable("KEY")));
+        match authority.zip(identity) {
+            Some((authority, (certificate, key))) => {
+                Ok(Some(TlsFiles { authority, certificate, key }))
+            }
+            // A program that asks for TLS must not get plain text.
+            None if self.authority.is_some() || self.identity.is_some() => {
+                Err(Error::new("Zenoh's TLS needs both an authority and a certificate")
+                    .help("call both `ca_file` and `certificate`"))
+            }
+            None => Ok(None),
+        }
     }
 }
 
@@ -114,4 +130,20 @@ pub(super) fn parse_key(text: &str) -> Result<KeyExpr<'static>> {
             "write one such as `plant/pump/rpm` or `plant/*/rpm`, with no empty level, # or ?",
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_of_the_tls_files_is_refused_rather_than_plain_text() {
+        let trusting = Session::default().ca_file("ca.pem");
+        for half in [trusting.clone(), Session::default().certificate("own.pem", "own.key")] {
+            assert!(half.router().is_err_and(|error| error.cause().contains("needs both")));
+        }
+        let tls = trusting.certificate("own.pem", "own.key").router().unwrap().tls.unwrap();
+        let files = [tls.authority, tls.certificate, tls.key];
+        assert_eq!(files, ["ca.pem", "own.pem", "own.key"].map(PathBuf::from));
+    }
 }

@@ -232,10 +232,10 @@ fn summarise<K: Key>(
         agg::first(value),
         agg::last(value),
     );
-    windows.aggregate(all).map(move |Windowed { key, start, end, value }| {
+    windows.aggregate(all).map(move |Windowed { key, start, end, value, .. }| {
         let (count, sum, mean, min, max, first, last) = value;
         let value = [count as f64, sum, mean, min, max, first, last];
-        Windowed { key: key_of(key), start, end, value }
+        Windowed::new(key_of(key), start, end, value)
     })
 }
 

@@ -113,12 +113,7 @@ fn aggregates_by_key_and_window_take_in_what_a_partition_held_back() {
         };
         let windows = [20, 30, 40, 50].map(|start| {
             let [from, to] = [start, start + 20].map(Timestamp::from_secs);
-            [0, 1].map(|key| Windowed {
-                key,
-                start: from,
-                end: to,
-                value: sum(key, start, start + 20),
-            })
+            [0, 1].map(|key| Windowed::new(key, from, to, sum(key, start, start + 20)))
         });
         for replicas in ROBOTS.map(|name| fleet.variables(name).unwrap()) {
             let by_key = BTreeMap::from([0, 1].map(|key| (key, sum(key, 0, 60))));

@@ -74,15 +74,19 @@ pub enum Endpoint {
 pub enum EndpointError {
     /// It names a protocol or a format that Rhea has no adapter for.
     #[error("{0} endpoints are not supported\nhelp: {FILES}")]
+    #[non_exhaustive]
     Unsupported(String),
     /// Its address cannot be read. The text is not repeated, since it may hold a password.
     #[error("the {0} endpoint is wrong: {1}\nhelp: {FILES}")]
+    #[non_exhaustive]
     Malformed(&'static str, String),
     /// Its name does not show its format.
     #[error("cannot tell the format of `{0}` from its name\nhelp: {FILES}")]
+    #[non_exhaustive]
     UnknownFormat(String),
     /// Writing it would destroy the input.
     #[error("the output `{0}` is also the input\nhelp: write to another file")]
+    #[non_exhaustive]
     OverwritesInput(String),
 }
 

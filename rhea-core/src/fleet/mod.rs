@@ -32,11 +32,19 @@ use crate::{Data, Error, Result, Stream};
 
 /// An item of one machine's copy of a stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Gathered<T> {
     /// Where it came from.
     pub machine: MachineName,
     /// The item.
     pub item: T,
+}
+
+impl<T> Gathered<T> {
+    /// `item`, as from `machine`.
+    pub fn new(machine: impl Into<MachineName>, item: T) -> Self {
+        Self { machine: machine.into(), item }
+    }
 }
 
 impl<T: Data> Stream<T> {

@@ -15,6 +15,7 @@ use crate::{Data, Key, Moment, Result, Stream};
 
 /// A change in whether a key is heard from. See [`Keyed::presence`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Presence<K> {
     /// The key has gone quiet, or has never been heard.
     Silent(K),

@@ -97,8 +97,10 @@ impl From<Bytes> for Frame {
     }
 }
 
-/// How soon a frame should go. An urgent frame does not queue behind bulk ones.
+/// How soon a frame should go. An urgent frame does not queue behind bulk ones. A transport
+/// treats a lane that it does not know as `Bulk`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Lane {
     /// Control, acknowledgements and small `latest` items.
     Urgent,

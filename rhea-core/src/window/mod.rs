@@ -37,6 +37,7 @@ use crate::{Data, Key, Keyed, Stream, Timestamp};
 
 /// The result of one window. Its time is the last instant of that window.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Windowed<K, A> {
     /// The key of its items, which is `()` if they have none.
     pub key: K,
@@ -46,6 +47,13 @@ pub struct Windowed<K, A> {
     pub end: Timestamp,
     /// What the aggregate made of its items.
     pub value: A,
+}
+
+impl<K, A> Windowed<K, A> {
+    /// The result `value` for `key`, of the window from `start` up to `end`.
+    pub fn new(key: K, start: Timestamp, end: Timestamp, value: A) -> Self {
+        Self { key, start, end, value }
+    }
 }
 
 /// Items in windows, waiting for an [aggregate](Self::aggregate).

@@ -29,7 +29,7 @@ impl<T> Queue<T> {
     pub fn new(lane: Lane) -> Self {
         let max_bytes = match lane {
             Lane::Urgent => 4 << 20,
-            Lane::Bulk => 16 << 20,
+            _ => 16 << 20,
         };
         let state = State { entries: VecDeque::new(), bytes: 0, closed: false };
         Self { state: Mutex::new(state), ready: Notify::new(), max_bytes }

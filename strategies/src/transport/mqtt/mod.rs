@@ -85,7 +85,7 @@ impl Connection for MqttConnection {
     fn send(&self, to: &str, lane: Lane, frame: Frame) -> bool {
         let client = match lane {
             Lane::Urgent => &self.urgent,
-            Lane::Bulk => &self.bulk,
+            _ => &self.bulk,
         };
         client.is_up()
             && frame.len() <= client.frame_bytes

@@ -36,6 +36,7 @@ pub struct Config {
 
 impl Config {
     /// The name of the one machine of a flow that has no configuration.
+    #[doc(hidden)]
     pub const ONLY_MACHINE: &str = "local";
 }
 

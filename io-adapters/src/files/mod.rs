@@ -65,6 +65,7 @@ pub use self::sink::{FileSink, csv, jsonl};
 pub use self::time::{TimeFormat, TimeZone};
 
 /// The longest row that is read, in bytes. A longer one is rejected.
+#[doc(hidden)]
 pub const MAX_LINE: usize = 4 << 20;
 
 /// Emits each row of a table as a `T`. [`Reader`] has the details and the options.

@@ -176,6 +176,7 @@ fn named(typed: Channel, topic: &str, encoding: &str, notes: &BTreeMap<String, S
 ///
 /// # Errors
 /// If the file cannot be read, or is no recording.
+#[doc(hidden)]
 pub fn channels(path: impl AsRef<Path>) -> Result<Vec<(Channel, u64)>> {
     let mut found = Vec::new();
     if let Ok(Some(mcap::Summary { stats: Some(stats), channels, .. })) =

@@ -56,6 +56,7 @@ impl Reader {
     }
 
     /// Converts ROS messages to this encoding, which matters where they are read as [`Packet`]s.
+    #[doc(hidden)]
     pub fn ros_as(mut self, encoding: Encoding) -> Self {
         self.ros_as = Some(encoding);
         self

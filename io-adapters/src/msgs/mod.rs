@@ -33,4 +33,5 @@ pub use types::{Covariance, Duration, Time};
 pub use types::{geometry_msgs, nav_msgs, sensor_msgs, std_msgs, std_srvs, tf2_msgs};
 
 /// The largest message that is read or written, in bytes.
+#[doc(hidden)]
 pub const MAX_MESSAGE: usize = 256 << 20;

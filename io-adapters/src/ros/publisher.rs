@@ -84,6 +84,7 @@ impl<T> Publisher<T> {
 
 impl Publisher<Packet> {
     /// Advertises the topic from the start, for packets of this channel, and not at the first.
+    #[doc(hidden)]
     pub fn like(self, channel: Channel) -> Self {
         Self { like: channel.is_ros().then(|| Arc::new(channel)), ..self }
     }

@@ -73,6 +73,7 @@ pub fn call<S: Service>(
 /// assert_eq!(sum, "992ce8a1687cec8c8bd883ec73ca41d1");
 /// # Ok::<(), rhea_core::Error>(())
 /// ```
+#[doc(hidden)]
 pub fn md5sum(message_type: &MessageType) -> Result<String> {
     Ok(md5::sum(&[message_type.layout(Dialect::Ros1)?]))
 }

@@ -92,6 +92,7 @@ fn block_on<T: Send>(limit: Duration, work: impl Future<Output = Result<T>> + Se
 ///
 /// # Errors
 /// If the master cannot be reached, or does not answer within 30 s.
+#[doc(hidden)]
 pub fn topics() -> Result<Vec<(String, String)>> {
     let master = Master::new()?;
     let mut topics = block_on(Duration::from_secs(30), async {

@@ -244,6 +244,7 @@ fn discovered(participant: &DomainParticipant) -> Vec<Peer> {
 ///
 /// # Errors
 /// If the domain cannot be joined.
+#[doc(hidden)]
 pub fn topics() -> Result<Vec<(String, String)>> {
     let participant = participant()?;
     std::thread::sleep(DISCOVERY);

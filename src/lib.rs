@@ -113,7 +113,7 @@ pub mod strategy {
     pub use rhea_core::strategy::{
         Assignments, Basis, Capacity, Connection, Distances, Estimate, Evaluation, Frame, Identity,
         Inbox, Lane, Optimizer, Probe, Profiler, ReadValue, Rule, Sample, Serializer, Survey,
-        Transport, TransportError, When, erased_serde,
+        Transport, TransportError, When, async_trait, erased_serde,
     };
 }
 

@@ -241,7 +241,8 @@ impl<'de> Deserialize<'de> for Moment {
     }
 }
 
-/// Where the engine gets the time, so that tests can supply their own.
+/// Where the engine gets the time: from the machine, or in a test or simulation from a virtual
+/// clock. Rhea supplies it, and a flow cannot be given another.
 pub trait Clock: Send + Sync {
     /// The monotonic time. It never goes backwards.
     fn now(&self) -> Moment;

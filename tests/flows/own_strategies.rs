@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
-use async_trait::async_trait;
 use rhea::config::Config;
 use rhea::graph::{Edge, FlowGraph, NodeId};
 use rhea::prelude::*;
 use rhea::simulation::Recorder;
-use rhea::strategy::{Fragment, Step, *};
+use rhea::strategy::{Fragment, Step, async_trait, *};
 use rhea::{Error, Registry, Result, Status};
 
 /// A flow whose node `work` may run on `a` or `b`. It returns the name of the thread that ran it.

@@ -69,6 +69,14 @@ pub enum Endpoint {
 }
 
 /// Why an endpoint cannot be used.
+///
+/// ```
+/// # use rhea_core::Error;
+/// # use rhea_io::{Endpoint, EndpointError};
+/// let error = "notes.doc".parse::<Endpoint>().unwrap_err();
+/// assert!(matches!(error, EndpointError::UnknownFormat { .. }));
+/// assert_eq!(Error::from(error).cause(), "cannot tell the format of `notes.doc` from its name");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EndpointError {
@@ -88,6 +96,16 @@ pub enum EndpointError {
     #[error("the output `{0}` is also the input\nhelp: write to another file")]
     #[non_exhaustive]
     OverwritesInput(String),
+}
+
+impl From<EndpointError> for rhea_core::Error {
+    fn from(error: EndpointError) -> Self {
+        let text = error.to_string();
+        match text.rsplit_once("\nhelp: ") {
+            Some((cause, help)) => Self::new(cause).help(help),
+            None => Self::new(text),
+        }
+    }
 }
 
 const FILES: &str = "name a .csv, .tsv, .txt, .dat or .jsonl file, each also with .gz, \

@@ -113,6 +113,11 @@ impl<K: Key, T: Data> Keyed<K, T> {
         Self { entries: self.entries.delivery(delivery), ..*self }
     }
 
+    /// Tells placement how many items a second the node emits, over all keys.
+    pub fn hint_rate(&self, items_per_second: f64) -> Self {
+        Self { entries: self.entries.hint_rate(items_per_second), ..*self }
+    }
+
     /// Tells placement how many items the node emits for each that it takes.
     pub fn hint_selectivity(&self, out_per_in: f64) -> Self {
         Self { entries: self.entries.hint_selectivity(out_per_in), ..*self }

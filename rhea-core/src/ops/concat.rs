@@ -29,8 +29,8 @@ impl<T: Data> Stream<T> {
 
     /// [`concat`](Self::concat) for any number of streams. With none, it completes at once.
     #[track_caller]
-    pub fn concat_all(streams: impl IntoIterator<Item = Self>) -> Self {
-        let inputs: Vec<_> = streams.into_iter().map(|stream| stream.port().clone()).collect();
+    pub fn concat_all(streams: impl IntoIterator<Item: Into<Self>>) -> Self {
+        let inputs: Vec<_> = streams.into_iter().map(|it| it.into().port().clone()).collect();
         if inputs.is_empty() {
             return Self::empty();
         }

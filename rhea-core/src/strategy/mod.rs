@@ -7,6 +7,7 @@ mod profiler;
 mod serializer;
 mod transport;
 
+pub use async_trait::async_trait;
 pub use distribution::*;
 pub use evaluation::*;
 pub use optimizer::*;

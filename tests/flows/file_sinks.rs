@@ -75,3 +75,17 @@ fn contents_replace_a_whole_file() {
     let expected = [("0.txt", "2"), ("1.txt", "3")].map(|(name, text)| (name.into(), text.into()));
     assert_eq!(contents(&directory.path().join("in")), BTreeMap::from(expected));
 }
+
+#[test]
+fn the_rejects_of_a_column_of_values_can_be_stored() {
+    let directory = tempfile::tempdir().unwrap();
+    let [input, good, bad] =
+        ["in.csv", "good.jsonl", "bad.jsonl"].map(|it| directory.path().join(it));
+    std::fs::write(&input, "n,heat\n1,1.5\n2,warm\n3,2.5\n").unwrap();
+    let values = files::Reader::csv(input).values("heat");
+    let sinks = [values.sink(files::jsonl(&good)), values.rejects().sink(files::jsonl(&bad))];
+    Flow::new("values", sinks).config(Default::default()).run().unwrap();
+    let [good, bad] = [good, bad].map(|path| std::fs::read_to_string(path).unwrap());
+    assert_eq!(good, "1.5\n2.5\n");
+    assert!(bad.lines().count() == 1 && bad.contains("line 3"), "{bad}");
+}

@@ -8,6 +8,7 @@ use rhea_core::{Data, Stream};
 
 use super::decode::Encoding;
 use super::input::Input;
+use super::readings::Pick;
 use super::source::FileSource;
 use super::{Columns, Decimal, Reading, TimeFormat, TimeZone, typed};
 use crate::{Endpoint, EndpointOptions};
@@ -103,23 +104,29 @@ impl Reader {
     /// Emits the number in `column` of each row, which needs no time. A row is rejected as by
     /// [`readings`](Self::readings).
     #[track_caller]
-    pub fn values(self, column: impl Into<String>) -> Stream<f64> {
-        self.readings(Columns::of_value(column)).map(|reading| reading.value)
+    pub fn values(self, column: impl Into<String>) -> SourceStream<f64> {
+        self.picked(Columns::of_value(column), |reading| reading.value)
     }
 
     /// Emits a [`Reading`] from the `columns` of each row. A row whose value is not a finite
     /// number is rejected. Otherwise it behaves as [`rows`](Self::rows) does.
     #[track_caller]
     pub fn readings(self, columns: Columns) -> SourceStream<Reading> {
+        self.picked(columns, |reading| reading)
+    }
+
+    /// The source itself applies `pick`, since a `map` behind it would have no rejects.
+    #[track_caller]
+    fn picked<T: Data>(self, columns: Columns, pick: impl Pick<T>) -> SourceStream<T> {
         if let Some(endpoint) = &self.topic {
             let messages = endpoint.read_messages(&EndpointOptions::default());
-            return messages.convert(move || columns.converter(&self));
+            return messages.convert(move || columns.converter(&self, pick));
         }
         let names = columns.names().into_iter().map(String::from).collect();
         Stream::from_source(FileSource {
             reader: self,
             columns: names,
-            open: Arc::new(move |it| columns.open(it)),
+            open: Arc::new(move |it| columns.open(it, pick)),
         })
     }
 }

@@ -73,6 +73,11 @@ impl fmt::Display for Label {
     }
 }
 
+/// Takes from a reading what its source emits.
+pub(super) trait Pick<T>: Fn(Reading) -> T + Copy + Send + Sync + 'static {}
+
+impl<T, F: Fn(Reading) -> T + Copy + Send + Sync + 'static> Pick<T> for F {}
+
 /// Where a row keeps the parts of a [`Reading`]: names of columns, or dotted paths into JSON such
 /// as `imu.accel.0`.
 #[derive(Clone, Debug)]
@@ -113,13 +118,14 @@ impl Columns {
     }
 
     /// Makes a reading of each message, or says where and why it cannot.
-    pub(super) fn converter(
+    pub(super) fn converter<T, P: Pick<T>>(
         &self,
         reader: &Reader,
-    ) -> impl FnMut(Message<Value>) -> Result<Reading, (String, String)> + use<> {
+        pick: P,
+    ) -> impl FnMut(Message<Value>) -> Result<T, (String, String)> + use<T, P> {
         let names = self.names();
         let (mut row, mut read) =
-            (MessageRow::new(&names), self.reading(reader, (0..names.len()).collect()));
+            (MessageRow::new(&names), self.reading(reader, (0..names.len()).collect(), pick));
         move |Message { topic, payload, .. }| {
             row.load(&topic, &payload).and_then(|()| read(&row)).map_err(|fault| {
                 let cause = match fault {
@@ -131,29 +137,34 @@ impl Columns {
         }
     }
 
-    pub(super) fn open(&self, reader: &Reader) -> Result<Box<dyn Parser<Reading>>, Fault> {
+    pub(super) fn open<T: 'static>(
+        &self,
+        reader: &Reader,
+        pick: impl Pick<T>,
+    ) -> Result<Box<dyn Parser<T>>, Fault> {
         let names = self.names();
         if !reader.is_table {
             let rows = JsonRows::open(&reader.input, &names)?;
             return Ok(parser(
                 &reader.input,
                 rows,
-                self.reading(reader, (0..names.len()).collect()),
+                self.reading(reader, (0..names.len()).collect(), pick),
             ));
         }
         let table = Table::open(&reader.input, &names)?;
         let header = table.header();
         let position = |name: &&str| header.position(name)?.ok_or_else(|| header.lacks(name));
         let positions = names.iter().map(position).collect::<Result<_, _>>()?;
-        Ok(parser(&reader.input, table, self.reading(reader, positions)))
+        Ok(parser(&reader.input, table, self.reading(reader, positions, pick)))
     }
 
     /// `positions` are those of the time, the time of day, the key and the value, where named.
-    fn reading<R: Rows>(
+    fn reading<R: Rows, T, P: Pick<T>>(
         &self,
         reader: &Reader,
         positions: Vec<usize>,
-    ) -> impl FnMut(&R) -> Result<Reading, Fault> + use<R> {
+        pick: P,
+    ) -> impl FnMut(&R) -> Result<T, Fault> + use<R, T, P> {
         let value = positions[positions.len() - 1];
         let key = self.key.as_ref().map(|_| positions[positions.len() - 2]);
         let second = self.time_of_day.as_ref().map(|_| positions[1]);
@@ -169,7 +180,7 @@ impl Columns {
             };
             match numbers.read(row, value) {
                 Ok(value) if value.is_finite() => {
-                    Ok(Reading::new(Timestamp::from_nanos(time), key, value))
+                    Ok(pick(Reading::new(Timestamp::from_nanos(time), key, value)))
                 }
                 Ok(_) => Err(not_a_number(row.cell(value)).in_column(&names.value)),
                 Err(fault) => Err(fault.in_column(&names.value)),

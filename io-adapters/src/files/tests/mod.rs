@@ -60,7 +60,7 @@ fn read_with(
     bytes: impl AsRef<[u8]>,
     set: impl FnOnce(Reader) -> Reader,
 ) -> Outcome<Reading> {
-    run(name, bytes, |reader| Columns::new("time", "value").key("key").open(&set(reader)))
+    run(name, bytes, |reader| Columns::new("time", "value").key("key").open(&set(reader), |it| it))
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Outcome<Reading> {

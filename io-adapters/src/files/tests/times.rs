@@ -165,7 +165,7 @@ fn an_hour_that_was_skipped_is_rejected_and_a_stated_offset_wins() {
 fn date_and_time_may_be_two_columns() {
     let columns = Columns::new("d", "v").time_of_day("t");
     let text = "d;t;v\n10/03/2004;18.00.00;1\n10/03/2004;;1\n13/03/2004;1:02;1";
-    let outcome = run("a.csv", text, |reader| columns.open(&reader));
+    let outcome = run("a.csv", text, |reader| columns.open(&reader, |it| it));
     assert_eq!(shown(&outcome), ["2004-03-10T18:00:00Z", "2004-03-13T01:02:00Z"]);
 }
 

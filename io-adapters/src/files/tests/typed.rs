@@ -68,7 +68,7 @@ fn dotted_paths_reach_into_objects_and_arrays() {
         {"at":{"s":3},"id":"a","imu":{"a":[0,null]}}
         {"at":{"s":3},"id":"a","imu":{"a":[0,1]}} trailing"#;
     let columns = Columns::new("at.s", "imu.a.1").key("id");
-    let outcome = run("a.jsonl", text, |reader| columns.open(&reader));
+    let outcome = run("a.jsonl", text, |reader| columns.open(&reader, |it| it));
     let first = Reading::new(Timestamp::from_nanos(1_568_981_880_363_326_072), "7", 2.5);
     assert_eq!((outcome.items(), outcome.lines()), (vec![first, reading(2, "é", 3.5)], vec![3, 4]));
 }

@@ -119,13 +119,16 @@ impl fmt::Display for Reject {
 }
 
 impl Context<'_> {
-    /// In a source: counts an unreadable row or message, logs the first few, and emits it on
-    /// [`SourceStream::rejects`]. Rejects take no [room](Output::room), so a reader should bound
+    /// Counts an unreadable row or message, and logs the first few. In a source it is also emitted
+    /// on [`SourceStream::rejects`]. Rejects take no [room](Output::room), so a reader should bound
     /// how many rows it looks at in one call.
     pub fn reject(&mut self, place: impl fmt::Display, cause: impl fmt::Display) {
         let reject = Reject { place: place.to_string(), cause: cause.to_string() };
         self.count_rejected(&reject);
-        self.push_side(REJECTS, reject, self.time());
+        // A user's operator has only its main output.
+        if self.outputs.len() > REJECTS {
+            self.push_side(REJECTS, reject, self.time());
+        }
     }
 }
 
@@ -260,5 +263,34 @@ impl<S: Source> RawOperator for Reading<S> {
             cx.count_dropped(self.held());
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::operator::Operator;
+    use crate::testing::Harness;
+
+    #[derive(Clone)]
+    struct Even;
+
+    impl Operator<u8> for Even {
+        type Out = u8;
+
+        fn on_item(&mut self, item: u8, out: &mut Output<'_, u8>) -> Result<()> {
+            match item % 2 {
+                0 => out.push(item),
+                _ => out.reject(item, "it is odd"),
+            }
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_reject_outside_a_source_is_only_counted() {
+        let mut harness = Harness::new(&Stream::from_iter(0..5).apply(Even).name("even"));
+        assert_eq!(harness.run_to_end().node("even").rejected, 2);
+        assert_eq!(harness.recording().into_items(), [0, 2, 4]);
     }
 }

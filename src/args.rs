@@ -1,6 +1,9 @@
 //! The flags that every flow has.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+
+use clap::builder::{FalseyValueParser, TypedValueParser};
 
 /// The flags of every flow. Flatten it into a program's own `clap` parser, and pass it to
 /// [`Flow::args`](crate::Flow::args).
@@ -49,7 +52,7 @@ pub struct Args {
     pub plan_from: Option<PathBuf>,
 
     /// Say whether this program fits the saved state, even while another runs on it; change nothing
-    #[arg(long, env = "RHEA_CHECK_STATE", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = "RHEA_CHECK_STATE", value_parser = FalseyValueParser::new())]
     pub check_state: bool,
 
     /// Give up the saved state and backlog of these nodes, or of all `misfits`, or `all`
@@ -79,7 +82,16 @@ impl Args {
 
     /// No flags, but the `RHEA_*` variables that stand for them.
     pub fn from_env() -> Self {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        Self::from_variables(|name| std::env::var_os(name))
+    }
+
+    fn from_variables(look_up: impl Fn(&str) -> Option<OsString>) -> Self {
+        let variable = |name| look_up(name).filter(|value| !value.is_empty());
+        let is_on = |value: OsString| {
+            let parsed =
+                FalseyValueParser::new().parse_ref(&clap::Command::new("flow"), None, &value);
+            parsed.unwrap_or(true)
+        };
         Self {
             config: variable("RHEA_CONFIG").map(PathBuf::from),
             machine: variable("RHEA_MACHINE").map(|name| name.to_string_lossy().into()),
@@ -88,7 +100,7 @@ impl Args {
             ui_token_file: variable("RHEA_UI_TOKEN_FILE").map(PathBuf::from),
             log_format: variable("RHEA_LOG_FORMAT")
                 .and_then(|format| clap::ValueEnum::from_str(format.to_str()?, true).ok()),
-            check_state: variable("RHEA_CHECK_STATE").is_some_and(|it| it != "0" && it != "false"),
+            check_state: variable("RHEA_CHECK_STATE").is_some_and(is_on),
             discard_state: variable("RHEA_DISCARD_STATE")
                 .map(|names| names.to_string_lossy().split(',').map(Into::into).collect())
                 .unwrap_or_default(),
@@ -119,4 +131,19 @@ pub enum LogFormat {
     Text,
     /// One JSON object a line
     Json,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn check_state_is_off_for_each_word_that_clap_takes_for_no() {
+        let is_on = |value: &str| {
+            Args::from_variables(|name| (name == "RHEA_CHECK_STATE").then(|| value.into()))
+                .check_state
+        };
+        assert_eq!(["", "0", "false", "no", "off", "OFF", "n", "f"].map(is_on), [false; 8]);
+        assert_eq!(["1", "true", "yes", "on"].map(is_on), [true; 4]);
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Crdt, Writable, Writer, hash_of, short_name};
+use super::{Crdt, Writable, Writer, hash_of};
 use crate::{Data, Timestamp};
 
 /// A time, a replica, and a sequence among that replica's entries of that time.
@@ -73,7 +73,7 @@ impl<T: Data> Crdt for BoundedLwwSet<T> {
     }
 
     fn kind(&self) -> String {
-        format!("{} of {}", short_name::<Self>(), self.0)
+        format!("BoundedLwwSet of {}", self.0)
     }
 }
 

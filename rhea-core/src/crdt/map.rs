@@ -85,6 +85,10 @@ impl<K: Key, C: Crdt + Default> Crdt for OrMap<K, C> {
     fn fingerprint(&self) -> u64 {
         self.0.fingerprint()
     }
+
+    fn kind(&self) -> String {
+        format!("OrMap<{}>", C::default().kind())
+    }
 }
 
 impl<K: Key, T, C: Writable<T> + Default> Writable<(K, T)> for OrMap<K, C> {

@@ -35,6 +35,7 @@ use serde::Serialize;
 pub use set::{GSet, OrSet};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::schema::serde_name;
 use crate::{Data, Error, Result, Timestamp};
 
 /// A conflict-free replicated data type. A state and a delta are both values of it.
@@ -79,9 +80,11 @@ pub trait Crdt: Data {
         hash_of(self)
     }
 
-    /// The name of the type, on which all who declare a variable must agree.
+    /// Names the way it merges, with any setting such as a bound, and without the types of its
+    /// items. It is saved with a variable, and all who declare that must agree on it. By default
+    /// it is the name that the type gives to serde, or else `custom`.
     fn kind(&self) -> String {
-        short_name::<Self>()
+        serde_name::<Self>().unwrap_or("custom").to_owned()
     }
 
     /// The delta that makes the value `json`, for `rhea var set`. Only registers have one.
@@ -127,6 +130,7 @@ pub(crate) fn hash_of(value: &impl Serialize) -> u64 {
 }
 
 /// The name of `T` without module paths, which differ between two programs that share a variable.
+/// It is the compiler's, so it is never stored.
 pub(crate) fn short_name<T>() -> String {
     let is_in_path = |it: char| it.is_alphanumeric() || it == '_' || it == ':';
     let pieces = std::any::type_name::<T>().split_inclusive(|it| !is_in_path(it));

@@ -217,10 +217,8 @@ fn a_state_does_not_grow_with_updates() {
 }
 
 #[test]
-fn a_kind_has_no_module_paths() {
-    assert_eq!(OrMap::<String, Flag>::new().kind(), "OrMap<String, Flag>");
-    assert_eq!(
-        BoundedLwwSet::<(u8, [f64; 2])>::new(5).kind(),
-        "BoundedLwwSet<(u8, [f64; 2])> of 5"
-    );
+fn a_kind_has_its_settings_and_no_types_of_items() {
+    assert_eq!(LwwRegister::new(1.5).kind(), "LwwRegister");
+    assert_eq!(OrMap::<String, Flag>::new().kind(), "OrMap<Flag>");
+    assert_eq!(BoundedLwwSet::<(u8, [f64; 2])>::new(5).kind(), "BoundedLwwSet of 5");
 }

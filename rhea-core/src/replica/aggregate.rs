@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::holding::Held;
+use super::kind::Kind;
 use super::variable::Declaration;
 use super::{View, update};
 use crate::agg::Aggregate;
 use crate::batch::Batch;
-use crate::crdt::{Crdt, Partials, Span, short_name};
+use crate::crdt::{Crdt, Partials, Span};
 use crate::graph::Node;
 use crate::operator::Context;
 use crate::{Data, Error, Key, Keyed, Result, Terminal, Timestamp, Window, Windowed};
@@ -91,8 +92,8 @@ fn declare<K: Key, T: Data, A: Aggregate<T>, V: Data>(
     shape: fn(Vec<Windowed<K, A::Output>>) -> V,
 ) -> FleetAggregate<K, T, V> {
     let fault = check(&id, windows, &aggregate).err();
-    let mut kind = format!("{} of {}", aggregate.describe(), short_name::<(K, A::Partial)>());
-    kind.extend(windows.map(|(window, keep)| format!(" in {keep} windows, {window}")));
+    let kept = windows.map(|(window, keep)| format!(" in {keep} windows, {window}"));
+    let kind = Kind::of_partials::<K, A::Partial>(&aggregate.describe(), &kept.unwrap_or_default());
     let (window, keep) = windows.unzip();
     let make = move || Held::new(Partials::<K, A::Partial>::new(keep.unwrap_or(1)), true);
     let declaration = Arc::new(Declaration { fault, ..Declaration::new(id, kind, make) });

@@ -7,10 +7,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::View;
+use super::kind::Kind;
 use super::slots::Slots;
 use super::variable::Declaration;
 use crate::agg::Aggregate;
-use crate::crdt::short_name;
 use crate::{Data, Error, Key, Moment, Result, Timestamp, millis};
 
 const SHORTEST_LIFE: Duration = millis(100);
@@ -71,11 +71,8 @@ impl<V: Data + IntoIterator> View<V> {
         shape: fn(BTreeMap<K, Folded<A::Output>>) -> R,
     ) -> View<R> {
         let fault = aggregate.check().and_then(|()| self.check_foldable(&id, time_to_live)).err();
-        let kind = format!(
-            "fold_dynamic({}) of {}",
-            aggregate.describe(),
-            short_name::<(K, A::Partial)>()
-        );
+        let name = format!("fold_dynamic({})", aggregate.describe());
+        let kind = Kind::of_partials::<K, A::Partial>(&name, "");
         let aggregate = Arc::new(aggregate);
         let own = aggregate.clone();
         let local = self.derive(move |elements| {

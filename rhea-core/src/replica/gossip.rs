@@ -205,7 +205,7 @@ impl Gossip {
                 }
             }
             Message::Clash { is_answer, id, kind, uptime_millis } => {
-                if let Some(cell) = self.find(&id).filter(|it| it.declaration.kind != kind) {
+                if let Some(cell) = self.find(&id).filter(|it| it.declaration.kind.full != kind) {
                     if !is_answer {
                         self.send_clash(from, &cell, true);
                     }
@@ -258,7 +258,7 @@ impl Gossip {
         let kind: String = kind.chars().filter(|it| !it.is_control()).take(200).collect();
         let error = Error::new(format!(
             "variable `{}` is a `{}` here ({}), but a `{kind}` on machine `{from}`",
-            own.id, own.kind, own.site
+            own.id, own.kind.full, own.site
         ))
         .help("declare it with one type in every flow of the namespace, or give it another id");
         if uptime < PROBATION && uptime <= their_uptime.saturating_add(SAME_START) {
@@ -284,7 +284,7 @@ impl Gossip {
     }
 
     fn send_clash(&mut self, to: &Arc<str>, cell: &Cell, is_answer: bool) {
-        let (id, kind) = (cell.id().into(), cell.declaration.kind.clone());
+        let (id, kind) = (cell.id().into(), cell.declaration.kind.full.clone());
         let uptime_millis = self.replicas.now().since(self.started).as_millis() as u64;
         self.send(std::slice::from_ref(to), &Message::Clash { is_answer, id, kind, uptime_millis });
     }

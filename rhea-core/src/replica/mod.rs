@@ -17,6 +17,7 @@ mod fold;
 mod fuzz;
 mod gossip;
 mod holding;
+mod kind;
 mod peers;
 mod placement;
 mod read;

@@ -23,8 +23,8 @@ struct Uses(Vec<Arc<Declaration>>);
 /// Has `node` declare `variables` on every machine of its flow.
 pub(super) fn using(node: Node, variables: &[Arc<Declaration>]) -> Node {
     let described = variables.iter().map(|it| match it.time_to_live {
-        Some(span) => format!("{}: {} for {}", it.id, it.kind, crate::time::readable(span)),
-        None => format!("{}: {}", it.id, it.kind),
+        Some(span) => format!("{}: {} for {}", it.id, it.kind.name, crate::time::readable(span)),
+        None => format!("{}: {}", it.id, it.kind.name),
     });
     node.params(Vec::from_iter(described).join(", ")).with_facet(Uses(variables.to_vec()))
 }

@@ -78,7 +78,13 @@ impl Replicas {
             }
         }
         have.sort();
-        Ok(VariableReport { id: id.into(), kind: cell.declaration.kind.clone(), value, have, lack })
+        Ok(VariableReport {
+            id: id.into(),
+            kind: cell.declaration.kind.full.clone(),
+            value,
+            have,
+            lack,
+        })
     }
 
     /// Sets the register or flag `id`, and reports as [`get_json`](Self::get_json) does.

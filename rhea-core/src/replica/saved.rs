@@ -1,7 +1,7 @@
 //! The saved form of a machine's variables.
 //!
 //! ```text
-//! file    "rhea variables\n"  version:1  checksum:4  the rest in postcard
+//! file    "rhea variables\n"  version:1  checksum:4  the rest in MessagePack with named fields
 //! ```
 
 use std::collections::BTreeMap;
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::Cell;
 use super::{Replicas, lock};
+use crate::schema::Schema;
 use crate::{Error, Moment, Result};
 
 const MAGIC: &[u8] = b"rhea variables\n";
@@ -30,6 +31,7 @@ struct File {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct SavedVariable {
     kind: String,
+    schema: Schema,
     is_replicated: bool,
     parts: Vec<Bytes>,
 }
@@ -37,9 +39,9 @@ pub(super) struct SavedVariable {
 impl SavedVariable {
     pub fn restore(&self, now: Moment, cell: &Cell) -> Result<()> {
         let declared = &cell.declaration;
-        if (&self.kind, self.is_replicated) != (&declared.kind, declared.is_replicated) {
+        if (&self.kind, self.is_replicated) != (&declared.kind.name, declared.is_replicated) {
             let scope = |is_replicated| if is_replicated { "" } else { "dynamic " };
-            let (id, was, is) = (&declared.id, &self.kind, &declared.kind);
+            let (id, was, is) = (&declared.id, &self.kind, &declared.kind.name);
             return Err(Error::new(format!(
                 "variable `{id}` was saved as a {}`{was}`, and is declared as a {}`{is}` at {}",
                 scope(self.is_replicated),
@@ -47,6 +49,12 @@ impl SavedVariable {
                 declared.site
             )));
         }
+        declared.kind.schema.reads(&self.schema, true).map_err(|misfit| {
+            Error::new(format!(
+                "variable `{}` was saved with a type that the `{}` at {} cannot read: {misfit}",
+                declared.id, declared.kind.full, declared.site
+            ))
+        })?;
         cell.absorb(now, &self.parts, false).map(drop)
     }
 }
@@ -67,9 +75,10 @@ impl Replicas {
         let mut variables = lock(&self.0.dormant).clone();
         for cell in self.savable() {
             let parts = cell.with(|holding| holding.encode(self.now(), &|_| true))?;
-            let (kind, is_replicated) =
-                (cell.declaration.kind.clone(), cell.declaration.is_replicated);
-            variables.insert(cell.id().into(), SavedVariable { kind, is_replicated, parts });
+            let (kind, is_replicated) = (&cell.declaration.kind, cell.declaration.is_replicated);
+            let (kind, schema) = (kind.name.clone(), kind.schema.clone());
+            variables
+                .insert(cell.id().into(), SavedVariable { kind, schema, is_replicated, parts });
         }
         let file = File {
             machine: self.0.machine.clone(),
@@ -77,7 +86,7 @@ impl Replicas {
             peers: lock(&self.0.peers).recent().map(String::from).collect(),
             variables,
         };
-        let body = postcard::to_stdvec(&file).map_err(Error::new)?;
+        let body = rmp_serde::to_vec_named(&file).map_err(Error::new)?;
         Ok([MAGIC, &[VERSION], &crc32fast::hash(&body).to_le_bytes(), &body].concat())
     }
 
@@ -93,7 +102,7 @@ impl Replicas {
                 // Slots from before the fold had a time to live, whose ages are unknown.
                 Some(cell)
                     if cell.declaration.time_to_live.is_some()
-                        && cell.declaration.kind == variable.kind => {}
+                        && cell.declaration.kind.name == variable.kind => {}
                 Some(cell) => variable.restore(self.now(), &cell)?,
                 None => _ = lock(&self.0.dormant).insert(id, variable),
             }
@@ -117,7 +126,7 @@ fn parse(saved: &[u8]) -> Result<File> {
         [VERSION, a, b, c, d, body @ ..]
             if crc32fast::hash(body).to_le_bytes() == [*a, *b, *c, *d] =>
         {
-            postcard::from_bytes(body).map_err(|cause| format!("it is damaged: {cause}").into())
+            rmp_serde::from_slice(body).map_err(|cause| format!("it is damaged: {cause}").into())
         }
         [newer, ..] if *newer > VERSION => Err(Error::new(format!(
             "a newer Rhea wrote it in format {newer}, and this one reads format {VERSION}"

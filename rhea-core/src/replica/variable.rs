@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 use super::Replicas;
 use super::cell::typed;
 use super::holding::{Held, Holding};
+use super::kind::Kind;
 use crate::crdt::{Crdt, hash_of};
 use crate::stream::copies_of;
 use crate::{Data, Error, Result};
@@ -23,7 +24,7 @@ pub(super) type Read<V> = Arc<dyn Fn(&Replicas) -> Result<V> + Send + Sync>;
 pub(super) struct Declaration {
     pub id: String,
     /// Its type, on which all machines must agree.
-    pub kind: String,
+    pub kind: Kind,
     pub is_replicated: bool,
     /// How long a slot outlives its owner, in a `fold_dynamic`.
     pub time_to_live: Option<Duration>,
@@ -39,7 +40,7 @@ impl Declaration {
     #[track_caller]
     pub fn new<H: Holding>(
         id: String,
-        kind: String,
+        kind: Kind,
         make: impl Fn() -> H + Send + Sync + 'static,
     ) -> Self {
         Self {
@@ -56,7 +57,7 @@ impl Declaration {
 
     /// Stands for the kind on the wire.
     pub fn kind_tag(&self) -> [u8; 4] {
-        (hash_of(&self.kind) as u32).to_le_bytes()
+        (hash_of(&self.kind.full) as u32).to_le_bytes()
     }
 
     pub fn check(&self) -> Result<()> {
@@ -69,12 +70,12 @@ impl Declaration {
 
     /// Fails unless `other`, which has the same id, declares the same thing.
     pub fn check_against(&self, other: &Self) -> Result<()> {
-        if (&self.kind, self.is_replicated) == (&other.kind, other.is_replicated) {
+        if (&self.kind.full, self.is_replicated) == (&other.kind.full, other.is_replicated) {
             return Ok(());
         }
         let [first, second] = [self, other].map(|it| {
             let scope = if it.is_replicated { "" } else { "dynamic " };
-            format!("a {scope}`{}` at {}", it.kind, it.site)
+            format!("a {scope}`{}` at {}", it.kind.full, it.site)
         });
         Err(Error::new(format!("variable `{}` is declared as {first} and as {second}", self.id))
             .help("give each variable an id of its own"))
@@ -153,7 +154,7 @@ pub fn declare_dynamic<C: Crdt>(id: impl Into<String>, empty: C) -> Variable<C> 
 
 #[track_caller]
 fn variable<C: Crdt>(id: String, empty: C, is_replicated: bool) -> Variable<C> {
-    let (kind, empty) = (empty.kind(), copies_of(empty));
+    let (kind, empty) = (Kind::of_crdt(&empty), copies_of(empty));
     let declaration = Declaration::new(id, kind, move || Held::new(empty(), is_replicated));
     let declaration = Arc::new(Declaration { is_replicated, ..declaration });
     let view = View::declaring(&declaration, &[], |held: &Held<C>, _| Ok(held.state.value()));

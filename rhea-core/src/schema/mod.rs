@@ -1,11 +1,13 @@
 //! The shape of a type as serde sees it, to tell whether one program can read another's data.
 
 mod compare;
+mod name;
 mod probe;
 mod sample;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use name::serde_name;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -140,7 +140,7 @@ fn samples_outlive_a_kill_and_a_file_that_cannot_be_restored_is_left_alone() {
     for (bytes, arguments, text) in [
         (&saved[..saved.len() - 1], arguments, "it is damaged"),
         (&newer[..], arguments, "a newer Rhea wrote it"),
-        (&saved[..], "--input - --value x", "was saved as a dynamic `BoundedLwwSet<f64> of 3`"),
+        (&saved[..], "--input - --value x", "was saved as a dynamic `BoundedLwwSet of 3`"),
     ] {
         std::fs::write(&file, bytes).unwrap();
         start(&site, arguments).wait().assert(2, &["variables.rhea", text, "move it away"]);

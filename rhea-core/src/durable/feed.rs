@@ -196,7 +196,9 @@ impl Feed {
         let loser = if is_another && self.position.next > 0 {
             Some((from, &**here))
         } else {
-            (offer.acknowledged > self.position.next).then_some((&**here, from))
+            // Nothing was taken from another journal, so the place counts in this one.
+            self.position.journal = Some(offer.journal);
+            self.is_behind(offer).then_some((&**here, from))
         };
         if let Some((loser, keeper)) = loser.filter(|_| !self.position.is_cancelled) {
             if *is_live {
@@ -208,9 +210,8 @@ impl Feed {
             }
             self.position.is_cancelled = self.position.has_ended;
         }
-        if loser.is_some() || is_another {
-            self.position.next = offer.acknowledged;
-        }
+        let kept = if is_another { 0 } else { self.position.next };
+        self.position.next = kept.max(offer.acknowledged);
         self.position.journal = Some(offer.journal);
         from.clone_into(&mut self.channel.peer);
         self.inbox.clear();

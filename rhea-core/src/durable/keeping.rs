@@ -24,12 +24,18 @@ pub(crate) struct Leased {
     coordinator: String,
     /// All that the unit has committed while it loads, and after that only its backlogs.
     mirror: Mirror,
-    /// Whether the first piece of a snapshot has come, and the last.
-    is_loading: bool,
-    is_loaded: bool,
+    snapshot: Snapshot,
     /// The number of the last commit, with its contents while it is under way.
     number: u64,
     under_way: Option<(Vec<Write>, CommitTasks)>,
+}
+
+/// How much has come of what the unit has committed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Snapshot {
+    Awaited,
+    Begun,
+    Whole,
 }
 
 /// What the coordinator's letter means for the unit.
@@ -47,8 +53,7 @@ impl Keeping {
             lease,
             coordinator,
             mirror,
-            is_loading: false,
-            is_loaded: false,
+            snapshot: Snapshot::Awaited,
             number,
             under_way: None,
         };
@@ -110,7 +115,9 @@ impl Keeping {
     pub(super) fn announce(&self, post: &mut Post) {
         match self {
             Self::Local(_) => {}
-            Self::Leased(leased) if leased.is_loaded => leased.send(Vec::new(), post),
+            Self::Leased(leased) if leased.snapshot == Snapshot::Whole => {
+                leased.send(Vec::new(), post)
+            }
             Self::Leased(leased) => leased.tell(ToVault::Load, post),
         }
     }
@@ -122,15 +129,17 @@ impl Keeping {
         };
         let mut table = lock(&leased.mirror.0);
         match letter {
-            FromVault::Snapshot { entries, is_first, is_last } if !leased.is_loaded => {
+            FromVault::Snapshot { entries, is_first, is_last }
+                if leased.snapshot != Snapshot::Whole =>
+            {
                 if is_first {
-                    (*table, leased.is_loading) = (Table::default(), true);
-                } else if !leased.is_loading {
+                    *table = Table::default();
+                } else if leased.snapshot == Snapshot::Awaited {
                     // The rest of one that a former run asked for.
                     return Answer::Nothing;
                 }
                 table.apply(entries);
-                leased.is_loaded = is_last;
+                leased.snapshot = if is_last { Snapshot::Whole } else { Snapshot::Begun };
                 if is_last { Answer::Loaded } else { Answer::Nothing }
             }
             FromVault::Stored { number } if number == leased.number => {

@@ -12,24 +12,24 @@ use serde::{Deserialize, Serialize};
 
 use super::alone;
 
-const ROWS: u32 = 300;
+pub const ROWS: u32 = 300;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Row {
+pub struct Row {
     n: u32,
-    room: String,
+    pub room: String,
 }
 
-fn rows() -> Vec<Row> {
+pub fn rows() -> Vec<Row> {
     (0..ROWS).map(|n| Row { n, room: format!("room{}", n / 40 + n % 2) }).collect()
 }
 
-fn write(rows: Vec<Row>, sink: impl rhea::adapter::Sink<Row>) {
+pub fn write(rows: Vec<Row>, sink: impl rhea::adapter::Sink<Row>) {
     let sink = Stream::from_iter(rows).sink(sink);
     Flow::new("setup", [sink]).config(Default::default()).run().unwrap();
 }
 
-fn read(path: &Path) -> Stream<Row> {
+pub fn read(path: &Path) -> Stream<Row> {
     match path.to_str().unwrap() {
         name if name.ends_with(".mcap") => mcap::Reader::new(path).topic("/rows").items().into(),
         name if name.contains(".jsonl") => Reader::jsonl(path).rows().into(),
@@ -61,7 +61,7 @@ fn disturbed(directory: &Path, sinks: &[Terminal]) -> Result<usize, RunError> {
 }
 
 /// The rows of the files in `directory`, in order of name.
-fn all_in(directory: &Path) -> Vec<Row> {
+pub fn all_in(directory: &Path) -> Vec<Row> {
     let mut paths: Vec<_> = fs::read_dir(directory).unwrap().map(|it| it.unwrap().path()).collect();
     paths.retain(|path| path.metadata().unwrap().len() > 0);
     paths.sort();

@@ -1,6 +1,7 @@
 //! What a durable flow's files and saved state go through.
 
 mod changed;
+mod file_fixture;
 mod files;
 mod fixture;
 mod own;

@@ -76,6 +76,8 @@ fn cases() -> BTreeMap<&'static str, Numbers> {
         ("pattern by key's time", matched(own())),
         ("presence", by_key.presence(millis(2101), [0, 7]).map(presence)),
         ("race", s.race(&other)),
+        ("repeat", s.repeat(2)),
+        ("repeat in a replay", s.take(7).repeat(9).zip(&s).map(pair)),
         ("retry", failing.retry_with_backoff(1, span, span).on_error_return(0)),
         ("sample", s.sample(span)),
         ("scan", s.scan(0, mix)),

@@ -131,6 +131,12 @@ impl<T: Data> Tape<T> {
         }
     }
 
+    /// As a former run left it.
+    pub fn holding(items: Vec<T>) -> Self {
+        let recorded = Recorded { synced: items.len(), items, end: None };
+        Self { shared: Arc::new(Mutex::new(recorded)), len: 0 }
+    }
+
     pub fn items(&self) -> Vec<T> {
         self.shared.lock().unwrap().items.clone()
     }

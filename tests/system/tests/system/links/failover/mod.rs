@@ -6,4 +6,5 @@ mod moves;
 mod processes;
 mod promises;
 mod refusals;
+mod stored;
 mod stores;

@@ -26,11 +26,11 @@ fn running() -> (Simulation, Tape<(u32, u64)>) {
     (fleet, tape)
 }
 
-fn copy(fleet: &Simulation, machine: &str) -> Vec<Entry> {
+pub fn copy(fleet: &Simulation, machine: &str) -> Vec<Entry> {
     fleet.disk(machine).unwrap().read(&[], &LAST_KEY, usize::MAX).unwrap()
 }
 
-fn restore(fleet: &mut Simulation, machine: &str, copy: Vec<Entry>) {
+pub fn restore(fleet: &mut Simulation, machine: &str, copy: Vec<Entry>) {
     fleet.crash(machine);
     let clear = Write::DeleteRange(Vec::new(), LAST_KEY.into());
     let puts = copy.into_iter().map(|(key, value)| Write::Put(key, value));

@@ -3,14 +3,21 @@
 mod column;
 mod retain;
 mod size;
+mod taking;
 
 use std::fmt;
 
 use column::Column;
+pub(crate) use taking::taking;
 
 use crate::codec::Codec;
 use crate::schema::Schema;
 use crate::{Data, Moment, Result, Timestamp};
+
+/// Whether a whole batch of `T` can be made at once, with no look at how much memory it takes.
+pub(crate) const fn is_small<T>() -> bool {
+    !std::mem::needs_drop::<T>() && size_of::<T>() <= 1024
+}
 
 /// What the engine knows about the item type of an edge.
 #[derive(Clone, Copy)]
@@ -18,6 +25,7 @@ pub struct ItemType {
     name: &'static str,
     size: usize,
     owns_heap: bool,
+    pub(crate) is_small: bool,
     column: fn() -> Box<dyn Column>,
     count: fn(&Batch) -> usize,
     schema: fn() -> Schema,
@@ -30,6 +38,7 @@ impl ItemType {
             name: std::any::type_name::<T>(),
             size: size_of::<T>(),
             owns_heap: std::mem::needs_drop::<T>(),
+            is_small: is_small::<T>(),
             column: || Box::new(Vec::<T>::new()),
             count: Batch::len,
             schema: Schema::of::<T>,

@@ -3,9 +3,6 @@
 use super::{Edge, FlowGraph, NodeId, Traits};
 use crate::ops::{Mapping, Predicate};
 
-/// A fused map takes whole batches, so its items must be small enough for a batch of them.
-const LARGEST_ITEM: usize = 1024;
-
 /// The facet of a node with no queue or turn of its own. It works on each batch on its way from
 /// one step to the next, and keeps its name, its counters and its errors.
 #[derive(Clone, Copy, Debug)]
@@ -17,10 +14,9 @@ impl FlowGraph {
     #[doc(hidden)]
     pub fn fusable(&self, id: NodeId) -> Option<(Edge, Edge)> {
         let node = &self[id];
-        let small =
-            |item: &crate::batch::ItemType| !item.owns_heap() && item.size() <= LARGEST_ITEM;
+        // A fused map takes whole batches.
         let pure = node.facet::<Predicate>().is_some()
-            || node.facet::<Mapping>().is_some() && node.outputs.iter().all(small);
+            || node.facet::<Mapping>().is_some() && node.outputs.iter().all(|item| item.is_small);
         if !pure || node.traits != Traits::default() {
             return None;
         }

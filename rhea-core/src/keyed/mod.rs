@@ -16,7 +16,7 @@ pub use silence::Presence;
 
 use crate::batch::{Batch, ItemType};
 use crate::graph::{Node, Port, common_step};
-use crate::ops::map_node;
+use crate::ops::{amend_node, map_node};
 use crate::stream::node_settings;
 use crate::time::readable;
 use crate::{Data, Key, Stream};
@@ -159,9 +159,10 @@ impl<K: Key, T: Data> Keyed<K, T> {
             let entries = self.entries.filter(move |entry| entry.item().is_some_and(&keep));
             return Self { entries, ..*self };
         }
-        self.then(map_node("filter", move |entry: Entry<K, T>| match entry {
-            Entry::Item(key, item) if !keep(&item) => Entry::Tick(key),
-            entry => entry,
+        self.then(amend_node("filter", move |entry: &mut Entry<K, T>| {
+            if entry.item().is_some_and(|item| !keep(item)) {
+                *entry = Entry::Tick(entry.key().clone());
+            }
         }))
     }
 

@@ -213,3 +213,11 @@ fn the_ring_is_capped_in_bytes() {
         matches!(end_with(secs(20)), End::Error(e) if e.to_string().contains("max_queue_bytes"))
     );
 }
+
+#[test]
+fn a_panic_in_a_filter_behind_key_time_follows_the_items_before_it() {
+    let timed = Stream::from_iter(0..9i64).key_by(|n| n % 2);
+    let timed = timed.event_time(|n| Timestamp::from_secs(*n), secs(0));
+    let kept = timed.filter(|n| 100 / (5 - n) != 25).values();
+    assert_eq!(items(&kept.on_error_resume(Stream::just(-1))), [0, 2, 3, 4, -1]);
+}

@@ -1,9 +1,8 @@
 //! One value for a whole stream: `fold`, `reduce` and `count`.
 
 use std::sync::Arc;
-use std::vec::Drain;
 
-use crate::batch::Batch;
+use crate::batch::{Batch, taking};
 use crate::graph::Node;
 use crate::operator::{Context, RawOperator};
 use crate::state::State;
@@ -30,7 +29,10 @@ impl<T: Data> Stream<T> {
         seed: S,
         f: impl Fn(S, T) -> S + Send + Sync + 'static,
     ) -> Stream<S> {
-        self.then(folding("fold", Some(seed), move |state, items| Some(items.fold(state?, &f))))
+        self.then(folding("fold", Some(seed), move |state, items| {
+            let (state, count) = (state?, items.len());
+            Some(taking!(items, count, T, |items| items.fold(state, &f)))
+        }))
     }
 
     /// [`fold`](Self::fold) with the first item as its seed.
@@ -47,7 +49,8 @@ impl<T: Data> Stream<T> {
     /// ```
     #[track_caller]
     pub fn reduce(&self, f: impl Fn(T, T) -> T + Send + Sync + 'static) -> Self {
-        self.then(folding("reduce", None, move |state, mut items| {
+        self.then(folding("reduce", None, move |state, items| {
+            let mut items = items.drain(..);
             let first = state.or_else(|| items.next())?;
             Some(items.fold(first, &f))
         }))
@@ -67,7 +70,7 @@ impl<T: Data> Stream<T> {
     /// ```
     #[track_caller]
     pub fn count(&self) -> Stream<u64> {
-        self.then(folding("count", Some(0u64), |count, items: Drain<'_, T>| {
+        self.then(folding("count", Some(0u64), |count, items: &mut Vec<T>| {
             Some(count? + items.len() as u64)
         }))
     }
@@ -78,13 +81,13 @@ impl<T: Data> Stream<T> {
 fn folding<T: Data, S: Data>(
     op: &'static str,
     seed: Option<S>,
-    f: impl Fn(Option<S>, Drain<'_, T>) -> Option<S> + Send + Sync + 'static,
+    f: impl Fn(Option<S>, &mut Vec<T>) -> Option<S> + Send + Sync + 'static,
 ) -> Node {
     let (seed, f): (_, Folder<T, S>) = (copies_of(seed), Arc::new(f));
     Node::new(op, move || Fold { state: seed(), f: f.clone(), folded: 0, time: None })
 }
 
-type Folder<T, S> = Arc<dyn Fn(Option<S>, Drain<'_, T>) -> Option<S> + Send + Sync>;
+type Folder<T, S> = Arc<dyn Fn(Option<S>, &mut Vec<T>) -> Option<S> + Send + Sync>;
 
 struct Fold<T, S> {
     state: Option<S>,
@@ -98,7 +101,8 @@ impl<T: Data, S: Data> RawOperator for Fold<T, S> {
         let (items, times) = batch.parts::<T>();
         self.folded = self.folded.saturating_add(items.len());
         self.time = Some(times.drain(..).next_back().unwrap_or(cx.time()));
-        self.state = (self.f)(self.state.take(), items.drain(..));
+        self.state = (self.f)(self.state.take(), items);
+        items.clear();
         Ok(())
     }
 

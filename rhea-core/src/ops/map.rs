@@ -1,9 +1,10 @@
 //! `map`.
 
 use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use crate::batch::Batch;
+use crate::batch::{Batch, taking};
 use crate::graph::Node;
 use crate::operator::{Context, RawOperator};
 use crate::{Data, Result, Stream};
@@ -35,6 +36,15 @@ pub(crate) fn map_node<T: Data, U: Data>(
     f: impl Fn(T) -> U + Send + Sync + 'static,
 ) -> Node {
     erased(op, Mapping(Arc::new(Apply(f, PhantomData))))
+}
+
+/// The same for a function that changes items where they lie, so that the rest are not moved.
+#[track_caller]
+pub(crate) fn amend_node<T: Data>(
+    op: &'static str,
+    f: impl Fn(&mut T) + Send + Sync + 'static,
+) -> Node {
+    erased(op, Mapping(Arc::new(Amend(f, PhantomData))))
 }
 
 #[track_caller]
@@ -72,7 +82,30 @@ struct Apply<F, T>(F, PhantomData<fn(T)>);
 
 impl<T: Data, U: Data, F: Fn(T) -> U + Send + Sync> MapBatch for Apply<F, T> {
     fn map(&self, input: &mut Batch, count: usize, output: &mut Batch) {
-        output.parts::<U>().0.extend(input.parts::<T>().0.drain(..count).map(&self.0));
+        let (mapped, _) = output.parts::<U>();
+        taking!(input.parts().0, count, T, |items| mapped.extend(items.map(&self.0)));
+    }
+}
+
+struct Amend<F, T>(F, PhantomData<fn(T)>);
+
+impl<T: Data, F: Fn(&mut T) + Send + Sync> MapBatch for Amend<F, T> {
+    fn map(&self, input: &mut Batch, count: usize, output: &mut Batch) {
+        let ((items, _), (amended, _)) = (input.parts::<T>(), output.parts::<T>());
+        let mut done = amended.len();
+        if done == 0 && count == items.len() {
+            std::mem::swap(items, amended);
+        } else {
+            amended.extend(items.drain(..count));
+        }
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            for item in &mut amended[done..] {
+                self.0(item);
+                done += 1;
+            }
+        }));
+        amended.truncate(done);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic));
     }
 }
 

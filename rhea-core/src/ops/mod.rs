@@ -65,7 +65,7 @@ pub use channel::Sender;
 pub use filter::Predicate;
 pub use from_iter::Replayable;
 pub use map::Mapping;
-pub(crate) use map::map_node;
+pub(crate) use map::{amend_node, map_node};
 pub use materialize::Notice;
 pub(crate) use merge::Forward;
 pub use one_to_one::OneToOne;

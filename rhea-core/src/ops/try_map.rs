@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use crate::batch::{Batch, is_small, taking};
 use crate::graph::Node;
-use crate::operator::{Operator, Output};
+use crate::operator::{Context, Operator, Output, RawOperator};
 use crate::{Data, Error, Result, Stream};
 
 impl<T: Data> Stream<T> {
@@ -50,13 +51,43 @@ impl<T: Data> Stream<T> {
         &self,
         f: impl Fn(T) -> Option<U> + Send + Sync + 'static,
     ) -> Stream<U> {
-        self.then(stateless("filter_map", move |item, out| {
-            if let Some(item) = f(item) {
-                out.push(item);
-            }
-            Ok(())
-        }))
+        if const { is_small::<U>() } {
+            let f = Arc::new(f);
+            self.then(Node::new("filter_map", move || FilterMap(f.clone(), PhantomData)))
+        } else {
+            self.then(stateless("filter_map", move |item, out| {
+                out.extend(f(item));
+                Ok(())
+            }))
+        }
     }
+}
+
+/// Takes whole batches, so its results must be [small](is_small).
+struct FilterMap<F, T>(Arc<F>, PhantomData<fn(T)>);
+
+impl<T: Data, U: Data, F> RawOperator for FilterMap<F, T>
+where
+    F: Fn(T) -> Option<U> + Send + Sync + 'static,
+{
+    fn on_items(&mut self, _: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()> {
+        let ((items, times), (kept, kept_times)) = (batch.parts::<T>(), cx.output(0).parts::<U>());
+        let (f, count) = (&*self.0, items.len());
+        if times.is_empty() {
+            taking!(items, count, T, |items| keep(items.filter_map(f), kept));
+        } else {
+            let timed = |(item, time)| f(item).inspect(|_| kept_times.push(time));
+            let times = times.drain(..);
+            taking!(items, count, T, |items| keep(items.zip(times).filter_map(timed), kept));
+        }
+        Ok(())
+    }
+}
+
+/// A function of its own, so that its loop is compiled with nothing else to keep in registers.
+#[inline(never)]
+fn keep<U>(items: impl Iterator<Item = U>, kept: &mut Vec<U>) {
+    items.for_each(|item| kept.push(item));
 }
 
 /// A node that calls `on_item` for each item, and remembers nothing.

@@ -41,6 +41,16 @@ fn touch<K: Key>(changed: &mut Option<foldhash::HashSet<K>>, key: &K) {
     }
 }
 
+/// A function of its own, with no call in it, keeps the table's fields in registers.
+#[inline(never)]
+fn update_known<'a, K: Key, V, R>(
+    values: &mut HashMap<K, V>,
+    rows: impl Iterator<Item = (&'a K, R)>,
+    update: impl Fn(&mut V, R),
+) -> usize {
+    rows.map_while(|(key, row)| values.get_mut(key).map(|value| update(value, row))).count()
+}
+
 impl<K: Key, V> KeyedState<K, V> {
     /// State with no keys.
     pub fn new() -> Self {
@@ -141,9 +151,7 @@ impl<K: Key, V> KeyedState<K, V> {
                 .map_while(|(key, row)| self.get_mut(key).map(|value| update(value, row)))
                 .count();
         }
-        // A loop of its own, with no call in it, keeps the table's fields in registers.
-        rows.map_while(|(key, row)| self.values.get_mut(key).map(|value| update(value, row)))
-            .count()
+        update_known(&mut self.values, rows, update)
     }
 
     /// Takes every entry out, in an order that must not reach a result.

@@ -40,27 +40,48 @@ impl<K: Key, P: Serialize + DeserializeOwned> Front<K, P> {
         }
     }
 
-    /// Adds the leading items that fall in the pane and whose key it has, and returns their number.
-    #[inline(never)]
+    /// How many of the leading `times` fall in the pane.
+    pub fn reach(&self, times: &[Timestamp]) -> usize {
+        const BLOCK: usize = 16;
+        if !times.first().is_some_and(|&time| self.contains(time)) {
+            return 0;
+        }
+        // Sign bits are gathered, which needs no branch. Outside the pane one of the two is set,
+        // even where a difference overflows.
+        let (first, last) = (self.span.0.as_nanos(), self.span.1.as_nanos() - 1);
+        let signs = |time: &Timestamp| {
+            time.as_nanos().wrapping_sub(first) | last.wrapping_sub(time.as_nanos())
+        };
+        let is_inside = |block: &&[_; BLOCK]| block.iter().fold(0, |all, it| all | signs(it)) >= 0;
+        let sure = BLOCK * times.as_chunks().0.iter().take_while(is_inside).count();
+        sure + times[sure..].iter().take_while(|&&time| self.contains(time)).count()
+    }
+
+    /// Adds items that all fall in the pane, up to a tick or a key too many. Returns their number.
+    #[inline]
     pub fn add_run<T, A: Aggregate<T, Partial = P>>(
         &mut self,
         aggregate: &A,
-        entries: &[Entry<K, T>],
-        times: &[Timestamp],
+        (entries, times): (&[Entry<K, T>], &[Timestamp]),
+        max_keys: usize,
     ) -> usize {
-        let (start, end, _) = self.span;
-        let inside = |time: &Timestamp| {
-            time.as_nanos().wrapping_sub(start.as_nanos()).cast_unsigned()
-                < end.as_nanos().abs_diff(start.as_nanos())
+        let rows_from = |place: usize| {
+            entries[place..].iter().zip(&times[place..]).map_while(|(entry, &time)| match entry {
+                Entry::Item(key, item) => Some((key, (item, time))),
+                Entry::Tick(_) => None,
+            })
         };
-        let rows = entries.iter().zip(times).map_while(|(entry, time)| match entry {
-            Entry::Item(key, item) if inside(time) => Some((key, (item, *time))),
-            _ => None,
-        });
-        self.shares.update_while_known(rows, |(count, partial), (item, time)| {
-            aggregate.add(partial, item, time);
-            *count += 1;
-        })
+        let mut added = 0;
+        loop {
+            added += self.shares.update_while_known(rows_from(added), |share, (item, time)| {
+                aggregate.add(&mut share.1, item, time);
+                share.0 += 1;
+            });
+            let newcomer = rows_from(added).next().filter(|_| self.shares.len() < max_keys);
+            let Some((key, (item, time))) = newcomer else { return added };
+            self.shares.insert(key.clone(), (1, aggregate.start(item, time)));
+            added += 1;
+        }
     }
 
     pub fn contains(&self, time: Timestamp) -> bool {
@@ -135,4 +156,27 @@ fn pane_of<K, P>(
     (key, (count, partial)): (K, (usize, P)),
 ) -> (K, Pane<P>) {
     (key, Pane { start, end, due, count, partial })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn its_reach_ends_at_the_first_time_outside_even_where_a_difference_overflows() {
+        let edges = [i64::MIN, i64::MIN + 1, -7, 0, 7, i64::MAX - 1, i64::MAX];
+        let edges = edges.map(Timestamp::from_nanos);
+        let mut front = Front::<(), u8>::new();
+        for (start, end) in edges.into_iter().flat_map(|start| edges.map(|end| (start, end))) {
+            front.open((Bounds { start, end: end.max(start), due: None }, end));
+            for (odd, place) in
+                edges.into_iter().flat_map(|odd| [0, 15, 16, 39].map(|at| (odd, at)))
+            {
+                let mut times = [start; 40];
+                times[place] = odd;
+                let inside = times.iter().take_while(|time| (start..end).contains(time)).count();
+                assert_eq!(front.reach(&times), inside, "{start:?} to {end:?}, {odd:?} at {place}");
+            }
+        }
+    }
 }

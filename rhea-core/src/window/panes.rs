@@ -280,7 +280,9 @@ impl<K: Key, T: Data, A: Aggregate<T>> Assigner for Panes<K, T, A> {
         let mut taken = 0;
         loop {
             let before = taken;
-            let in_front = self.front.add_run(&*self.aggregate, &entries[taken..], &times[taken..]);
+            let run = taken..taken + self.front.reach(&times[taken..]);
+            let run = (&entries[run.clone()], &times[run]);
+            let in_front = self.front.add_run(&*self.aggregate, run, cx.limits().max_keys);
             self.items += in_front;
             taken += in_front;
             if times.get(taken).is_some_and(|&time| !self.front.contains(time)) {

@@ -26,7 +26,7 @@ pub(super) struct Track<P> {
     /// The other open panes, the oldest first.
     older: Queue<Pane<P>>,
     /// The panes whose first window has fired and whose last has not, marked with their ends.
-    closed: Option<Box<Fifo<Timestamp, P>>>,
+    closed: Option<Fifo<Timestamp, P>>,
     /// The end of the next window to fire.
     pub due: Timestamp,
 }
@@ -108,13 +108,14 @@ impl<P: Clone> Track<P> {
     }
 
     /// Fires a window that overlaps others.
+    #[inline(always)]
     pub fn fire_overlapping(&mut self, grid: &Grid, merge: impl Fn(&mut P, &P)) -> Fired<P> {
         let (end, mut items, mut panes) = (self.due, 0, 0);
-        let mut closed = self.closed.take().unwrap_or_default();
         while let Some(pane) = self.close_oldest(end) {
             items += pane.count;
-            closed.push(pane.end, pane.partial, &merge);
+            self.closed.get_or_insert_default().push(pane.end, pane.partial, &merge);
         }
+        let closed = self.closed.get_or_insert_default();
         let total = closed.total(&merge);
         // Where time runs out, no window follows.
         let next_start = if end == Timestamp::MAX { end } else { end - (grid.size - grid.slide) };
@@ -123,9 +124,10 @@ impl<P: Clone> Track<P> {
             panes += 1;
         }
         if closed.len() == 0 {
+            self.closed = None;
             self.skip_to_next_pane();
         } else {
-            (self.due, self.closed) = (end + grid.slide, Some(closed));
+            self.due = end + grid.slide;
         }
         Fired { total, items, panes }
     }

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use crate::sync::lock;
 
 /// A smaller buffer is left to the allocator.
-const LARGE: usize = 128 << 10;
+const LARGE: usize = 32 << 10;
 /// Past this many bytes, the oldest spare buffers are freed. It is twice a link's usual backlog.
 const MOST_KEPT: usize = 16 << 20;
 

@@ -20,6 +20,8 @@ const SMALL_FRAME: usize = 2048;
 /// unless the path is full.
 const BURST: usize = 4;
 const PAUSE: Duration = Duration::from_millis(1);
+/// A larger frame gains little from sharing a batch.
+const EXPRESS_FRAME: usize = 8 << 10;
 /// How long Zenoh's queue is taken to be crowded after a longer burst, or a put that had to wait.
 const CROWDED_FOR: Duration = Duration::from_secs(1);
 
@@ -126,11 +128,13 @@ impl Outbox {
     }
 
     fn put(&self, frame: Frame, priority: Priority, when_full: CongestionControl) -> bool {
+        // Zenoh may hold a batch back for a millisecond, in the hope of filling it.
+        let is_express = frame.len() > EXPRESS_FRAME;
         let mut payload = ZBytes::writer();
         payload.append(frame.head.into());
         payload.append(frame.body.into());
         let put = self.session.put(&self.key, payload.finish());
-        put.priority(priority).congestion_control(when_full).wait().is_ok()
+        put.priority(priority).congestion_control(when_full).express(is_express).wait().is_ok()
     }
 }
 

@@ -34,11 +34,11 @@ pub(super) trait Parser<T>: Send {
     fn read(&mut self, rows: usize, batch: &mut Batch<T>) -> Result<bool>;
 }
 
-/// A parser that makes an item of each of `rows` with `parse`.
+/// A parser whose `parse` pushes an item for each of `rows`. To return the item would cost a copy.
 pub(super) fn parser<R: Rows, T>(
     input: &Input,
     rows: R,
-    parse: impl FnMut(&R) -> Result<T, Fault> + Send + 'static,
+    parse: impl FnMut(&R, &mut Vec<T>) -> Result<(), Fault> + Send + 'static,
 ) -> Box<dyn Parser<T>> {
     let (input, is_pipe) = (input.clone(), input.is_pipe());
     Box::new(Parsing {
@@ -63,26 +63,21 @@ struct Parsing<R, F> {
     examples: Vec<String>,
 }
 
-impl<R: Rows, T, F: FnMut(&R) -> Result<T, Fault> + Send> Parser<T> for Parsing<R, F> {
+impl<R: Rows, T, F: FnMut(&R, &mut Vec<T>) -> Result<(), Fault> + Send> Parser<T>
+    for Parsing<R, F>
+{
     fn read(&mut self, rows: usize, batch: &mut Batch<T>) -> Result<bool> {
         let mut bytes = 0;
         for _ in 0..rows {
-            let item = match self.rows.advance() {
-                Ok(true) => (self.parse)(&self.rows).map_err(|fault| match fault {
-                    Fault::Row(cause) => self.rows.diagnose(cause),
-                    fatal => fatal,
-                }),
+            match self.rows.advance() {
+                Ok(true) => match (self.parse)(&self.rows, &mut batch.items) {
+                    Ok(()) => self.has_item = true,
+                    Err(Fault::Row(cause)) => self.refuse(self.rows.diagnose(cause), batch)?,
+                    Err(fatal) => self.refuse(fatal, batch)?,
+                },
                 Ok(false) if self.has_item => return Ok(false),
                 Ok(false) => return Err(self.input.error(None, self.no_readable_row())),
-                Err(fault) => Err(fault),
-            };
-            match item {
-                Ok(item) => {
-                    self.has_item = true;
-                    batch.items.push(item);
-                }
-                Err(Fault::Row(cause)) => batch.rejects.push(self.reject(cause)),
-                Err(fatal) => return Err(self.input.error(Some(self.rows.line()), fatal)),
+                Err(fault) => self.refuse(fault, batch)?,
             }
             if let Some(bookmark) = &mut batch.bookmark {
                 bookmark.pass(self.rows.raw().as_bytes());
@@ -97,15 +92,18 @@ impl<R: Rows, T, F: FnMut(&R) -> Result<T, Fault> + Send> Parser<T> for Parsing<
 }
 
 impl<R: Rows, F> Parsing<R, F> {
+    /// Rejects the current row, or fails if the fault is the whole file's.
     #[cold]
-    fn reject(&mut self, cause: String) -> Rejected {
+    fn refuse<T>(&mut self, fault: Fault, batch: &mut Batch<T>) -> Result<()> {
         let line = self.rows.line();
+        let Fault::Row(cause) = fault else { return Err(self.input.error(Some(line), fault)) };
         self.rejected += 1;
         if !self.has_item {
             self.examples.truncate(1);
             self.examples.push(format!("\n  line {line}: {cause}"));
         }
-        Rejected { line, cause }
+        batch.rejects.push(Rejected { line, cause });
+        Ok(())
     }
 
     fn no_readable_row(&self) -> Fault {

@@ -1,16 +1,12 @@
 //! Sensor readings, picked from columns that are named at run time.
 
-use std::borrow::Borrow;
-use std::fmt;
-use std::ops::Deref;
-
 use rhea_core::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use smol_str::SmolStr;
 
 use super::fault::Fault;
 use super::json_rows::JsonRows;
+use super::label::Label;
 use super::messages::MessageRow;
 use super::number::{Numbers, not_a_number};
 use super::options::Reader;
@@ -35,41 +31,9 @@ pub struct Reading {
 
 impl Reading {
     /// A reading of the sensor `key`.
+    #[inline]
     pub fn new(time: Timestamp, key: &str, value: f64) -> Self {
         Self { time, key: key.into(), value }
-    }
-}
-
-/// Text that is cheap to clone. Up to 23 bytes of it need no allocation.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Label(SmolStr);
-
-impl From<&str> for Label {
-    #[inline]
-    fn from(text: &str) -> Self {
-        Self(SmolStr::new(text))
-    }
-}
-
-impl Deref for Label {
-    type Target = str;
-
-    #[inline]
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl Borrow<str> for Label {
-    fn borrow(&self) -> &str {
-        self
-    }
-}
-
-impl fmt::Display for Label {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 
@@ -126,8 +90,10 @@ impl Columns {
         let names = self.names();
         let (mut row, mut read) =
             (MessageRow::new(&names), self.reading(reader, (0..names.len()).collect(), pick));
+        let mut made = Vec::new();
         move |Message { topic, payload, .. }| {
-            row.load(&topic, &payload).and_then(|()| read(&row)).map_err(|fault| {
+            let outcome = row.load(&topic, &payload).and_then(|()| read(&row, &mut made));
+            outcome.map(|()| made.swap_remove(0)).map_err(|fault| {
                 let cause = match fault {
                     Fault::Row(cause) => cause,
                     Fault::Fatal { cause, help } => format!("{cause}; {help}"),
@@ -164,14 +130,14 @@ impl Columns {
         reader: &Reader,
         positions: Vec<usize>,
         pick: P,
-    ) -> impl FnMut(&R) -> Result<T, Fault> + use<R, T, P> {
+    ) -> impl FnMut(&R, &mut Vec<T>) -> Result<(), Fault> + use<R, T, P> {
         let value = positions[positions.len() - 1];
         let key = self.key.as_ref().map(|_| positions[positions.len() - 2]);
         let second = self.time_of_day.as_ref().map(|_| positions[1]);
         let mut times = Times::new(TimeColumns { first: positions[0], second }, reader);
         let mut numbers = Numbers::new(reader.decimal);
         let names = self.clone();
-        move |row| {
+        move |row, items| {
             let key = key.map_or("", |key| row.trimmed(key));
             // The time comes first: a row without a value still shows that an hour repeats.
             let time = match &names.time {
@@ -180,7 +146,8 @@ impl Columns {
             };
             match numbers.read(row, value) {
                 Ok(value) if value.is_finite() => {
-                    Ok(pick(Reading::new(Timestamp::from_nanos(time), key, value)))
+                    items.push(pick(Reading::new(Timestamp::from_nanos(time), key, value)));
+                    Ok(())
                 }
                 Ok(_) => Err(not_a_number(row.cell(value)).in_column(&names.value)),
                 Err(fault) => Err(fault.in_column(&names.value)),

@@ -41,7 +41,7 @@ impl Table {
     }
 
     /// Takes the next row if it has no quote, no surplus cell, and text at its very start.
-    #[inline]
+    #[inline(always)]
     fn take_ordinary_row(&mut self) -> bool {
         let (text, start) = self.lines.text();
         let (text, separator) = (text.as_bytes(), self.header.separator);
@@ -130,7 +130,7 @@ impl Table {
 }
 
 impl Rows for Table {
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self) -> Result<bool, Fault> {
         if self.take_ordinary_row() { Ok(true) } else { self.take_any_row() }
     }

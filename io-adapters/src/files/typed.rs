@@ -13,15 +13,17 @@ use super::time::{TimeColumns, Times};
 
 pub(super) fn open<T: Data>(reader: &Reader) -> Result<Box<dyn Parser<T>>, Fault> {
     if !reader.is_table {
-        return Ok(parser(&reader.input, JsonRows::open(&reader.input, &[])?, |row| {
-            serde_json::from_str(row.text()).map_err(|error| explain(row.text(), &error))
+        return Ok(parser(&reader.input, JsonRows::open(&reader.input, &[])?, |row, items| {
+            let item = serde_json::from_str(row.text());
+            item.map(|item| items.push(item)).map_err(|error| explain(row.text(), &error))
         }));
     }
     let fields = field_names::<T>();
     let table = Table::open(&reader.input, fields)?;
     let mut columns = columns(&table, fields, reader)?;
-    Ok(parser(&reader.input, table, move |table| {
-        T::deserialize(Row { table, columns: &mut columns }).map_err(|error| match error {
+    Ok(parser(&reader.input, table, move |table, items| {
+        let item = T::deserialize(Row { table, columns: &mut columns });
+        item.map(|item| items.push(item)).map_err(|error| match error {
             CellError::Fault(fault) => fault,
             CellError::MissingField(name) => table.header().lacks(name),
         })

@@ -172,7 +172,7 @@ impl Text<'_> {
     }
 
     /// Takes from one to `most` digits, and returns their value and their count.
-    #[inline]
+    #[inline(always)]
     fn digits(&mut self, most: usize) -> Option<(i64, usize)> {
         let (mut value, mut count) = (0, 0);
         while count < most
@@ -184,7 +184,7 @@ impl Text<'_> {
     }
 
     /// Takes up to nine digits of a second's fraction.
-    #[inline]
+    #[inline(always)]
     fn nanos(&mut self) -> Option<i64> {
         self.digits(9).map(|(fraction, count)| fraction * POWERS_OF_TEN[9 - count])
     }

@@ -6,10 +6,10 @@ use std::str::FromStr;
 
 use jiff::tz::{self, AmbiguousOffset, Offset};
 use rhea_core::Error;
-use smol_str::SmolStr;
 
 use super::epoch::SECOND;
 use super::spelling;
+use crate::files::Label;
 use crate::files::names::nearest;
 
 /// The zone of times that state no offset: `UTC`, a name such as `Europe/Brussels`, an offset such
@@ -63,7 +63,7 @@ pub(super) struct LocalTimes {
     zone: tz::TimeZone,
     /// Local seconds that are far from any change, and their offset.
     steady: (Range<i64>, i64),
-    trails: HashMap<SmolStr, Trail>,
+    trails: HashMap<Label, Trail>,
 }
 
 impl LocalTimes {
@@ -108,11 +108,12 @@ impl LocalTimes {
     fn is_second_pass(&mut self, local: i64, key: &str, is_repeated_hour: bool) -> bool {
         let is_recent =
             |trail: &&mut Trail| trail.last.abs_diff(local) < (NEAR_CHANGE * SECOND) as u64;
-        let Some(trail) = self.trails.get_mut(key).filter(is_recent) else {
+        let key = Label::from(key);
+        let Some(trail) = self.trails.get_mut(&key).filter(is_recent) else {
             if self.trails.len() >= MAX_KEYS {
                 self.trails.clear();
             }
-            self.trails.insert(key.into(), Trail { last: local, went_back: false, repeats: false });
+            self.trails.insert(key, Trail { last: local, went_back: false, repeats: false });
             return false;
         };
         let step = local - std::mem::replace(&mut trail.last, local);

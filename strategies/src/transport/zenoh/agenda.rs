@@ -1,6 +1,6 @@
 //! What the keeper of a session is to do, and when.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::presence::Roster;
@@ -11,6 +11,8 @@ pub(super) const ROUTES_READY: Duration = Duration::from_millis(130);
 const ROUTES_SURELY_READY: Duration = Duration::from_secs(2);
 /// How often a machine that stays away is probed again.
 const PROBE_EVERY: Duration = Duration::from_secs(15);
+/// The longest wait between announcements for a machine that is there and does not answer.
+const REMIND_EVERY: Duration = Duration::from_secs(60);
 /// How many new sessions one absence is worth. Each interrupts this machine's other links.
 const FRESH_STARTS: u32 = 3;
 
@@ -28,11 +30,19 @@ pub(super) struct Agenda {
     pub roster: Roster,
     /// Machines that came since the last announcement, and may have missed those before.
     strangers: HashSet<String>,
+    /// By present machine, if it has been sent something since it last sent anything.
+    silences: HashMap<String, Option<Silence>>,
+    patience: Duration,
     announce_soon: Option<Instant>,
     announce_again: Option<Instant>,
     tell_connected: Option<Instant>,
     start_afresh: bool,
     dialled: BTreeMap<String, Absence>,
+}
+
+struct Silence {
+    since: Instant,
+    remind_at: Instant,
 }
 
 #[derive(Default)]
@@ -45,15 +55,26 @@ struct Absence {
 impl Agenda {
     /// For a new session, which dials these machines.
     pub fn start<'a>(&mut self, dials: impl Iterator<Item = &'a String>, patience: Duration) {
-        *self = Self { dialled: std::mem::take(&mut self.dialled), ..Self::default() };
+        *self = Self { dialled: std::mem::take(&mut self.dialled), patience, ..Self::default() };
         for machine in dials {
             let probe = &mut self.dialled.entry(machine.clone()).or_default().probe;
             probe.get_or_insert(Instant::now() + patience);
         }
     }
 
-    pub fn came_or_went(&mut self, machine: &str, patience: Duration) {
-        let (now, present) = (Instant::now(), self.roster.has(machine));
+    /// Notes a token of `machine`, and returns whether that machine came or went.
+    pub fn sees(&mut self, machine: &str, token: &str, held: bool) -> bool {
+        let has_changed = self.roster.update(machine, token, held);
+        match (has_changed, held) {
+            (true, true) => _ = self.silences.insert(machine.to_owned(), None),
+            (true, false) => _ = self.silences.remove(machine),
+            (false, _) => {}
+        }
+        has_changed
+    }
+
+    pub fn came_or_went(&mut self, machine: &str) {
+        let (now, present, patience) = (Instant::now(), self.roster.has(machine), self.patience);
         self.announce(now);
         if present {
             self.tell_connected.get_or_insert(now + ROUTES_READY);
@@ -72,12 +93,31 @@ impl Agenda {
     }
 
     /// Notes a frame for `machine`, and returns whether that has changed the agenda.
-    pub fn calls(&mut self, machine: &str) -> bool {
-        let is_stranger = self.strangers.contains(machine);
-        if is_stranger {
-            self.announce(Instant::now());
+    pub fn calls(&mut self, machine: &str, now: Instant) -> bool {
+        let may_not_know = self.is_overdue(machine, now) || self.strangers.contains(machine);
+        if may_not_know {
+            self.announce(now);
         }
-        is_stranger
+        may_not_know
+    }
+
+    /// Notes a frame from `machine`.
+    pub fn hears(&mut self, machine: &str) {
+        if let Some(silence) = self.silences.get_mut(machine) {
+            *silence = None;
+        }
+    }
+
+    /// A machine that was frozen can be forgotten by others and yet see none of them go. Its only
+    /// sign of that is their silence.
+    fn is_overdue(&mut self, machine: &str, now: Instant) -> bool {
+        let Some(silence) = self.silences.get_mut(machine) else { return false };
+        let silence = silence.get_or_insert(Silence { since: now, remind_at: now + self.patience });
+        let is_overdue = silence.remind_at <= now;
+        if is_overdue {
+            silence.remind_at = now + (now - silence.since).min(REMIND_EVERY);
+        }
+        is_overdue
     }
 
     fn announce(&mut self, now: Instant) {
@@ -127,14 +167,31 @@ mod tests {
 
     #[test]
     fn strangers_cost_one_announcement_and_only_when_one_is_called() {
-        let mut agenda = Agenda::default();
+        let (mut agenda, now) =
+            (Agenda { patience: PROBE_EVERY, ..Agenda::default() }, Instant::now());
         for machine in ["a", "b"] {
-            agenda.roster.update(machine, "0", true);
+            agenda.sees(machine, "0", true);
             agenda.stranger_came_or_went(machine);
         }
-        assert!(!agenda.calls("hub") && matches!(agenda.next(), Step::Wait(None)));
-        assert_eq!(["a", "b"].map(|machine| agenda.calls(machine)), [true, false]);
+        assert!(!agenda.calls("hub", now) && matches!(agenda.next(), Step::Wait(None)));
+        assert_eq!(["a", "b"].map(|machine| agenda.calls(machine, now)), [true, false]);
         assert!(agenda.announce_soon.is_some());
+    }
+
+    #[test]
+    fn a_present_machine_that_does_not_answer_is_reminded_ever_less_often() {
+        let (mut agenda, start) = (Agenda::default(), Instant::now());
+        agenda.start([].into_iter(), Duration::from_secs(3));
+        agenda.sees("hub", "0", true);
+        let reminders = |agenda: &mut Agenda, machine, seconds: std::ops::Range<u64>| {
+            let calls = |second: &u64| agenda.calls(machine, start + Duration::from_secs(*second));
+            Vec::from_iter(seconds.filter(calls))
+        };
+        assert_eq!(reminders(&mut agenda, "hub", 0..200), [3, 6, 12, 24, 48, 96, 156]);
+        agenda.hears("hub");
+        assert_eq!(reminders(&mut agenda, "hub", 215..220), [218]);
+        agenda.sees("hub", "0", false);
+        assert!(reminders(&mut agenda, "hub", 220..400).is_empty());
     }
 
     #[test]
@@ -146,7 +203,7 @@ mod tests {
             matches!(agenda.next(), Step::StartAfresh)
         };
         assert_eq!([(); 4].map(|()| starts_afresh(&mut agenda)), [true, true, true, false]);
-        agenda.came_or_went(&hub, patience);
+        agenda.came_or_went(&hub);
         assert!(starts_afresh(&mut agenda));
     }
 }

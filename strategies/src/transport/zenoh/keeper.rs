@@ -69,7 +69,7 @@ impl Shared {
 
     /// Notes a frame for `to`, and returns whether the keeper is to be unparked.
     pub fn calls(&self, to: &str) -> bool {
-        lock(&self.agenda).calls(to)
+        lock(&self.agenda).calls(to, Instant::now())
     }
 
     /// Asks the keeper to close the session, once it is unparked.
@@ -167,6 +167,7 @@ impl Keeper {
         let shared = self.shared.clone();
         let on_frame = move |sample: Sample| {
             if let Some(from) = sample.key_expr().as_str().rsplit('/').next().and_then(unescape) {
+                lock(&shared.agenda).hears(&from);
                 shared.inbox.frame(&from, contiguous(sample.payload()).into());
             }
         };
@@ -174,18 +175,17 @@ impl Keeper {
         let frames = frames.callback(on_frame).wait()?;
 
         let (shared, keeper) = (self.shared.clone(), thread::current());
-        let (me, patience) = (self.topology.me.clone(), self.router.patience);
-        let callers = self.callers.clone();
+        let (me, callers) = (self.topology.me.clone(), self.callers.clone());
         let on_token = move |sample: Sample| {
             let mut levels = sample.key_expr().as_str().rsplit('/');
             let (token, machine) = (levels.next(), levels.next().and_then(unescape));
             let Some((token, machine)) = token.zip(machine) else { return };
             let (mut agenda, held) = (lock(&shared.agenda), sample.kind() == SampleKind::Put);
-            if machine != me && agenda.roster.update(&machine, token, held) {
+            if machine != me && agenda.sees(&machine, token, held) {
                 if !callers.contains(&machine) {
                     return agenda.stranger_came_or_went(&machine);
                 }
-                agenda.came_or_went(&machine, patience);
+                agenda.came_or_went(&machine);
                 keeper.unpark();
             }
         };

@@ -3,9 +3,9 @@
 //! Zenoh 1.10 numbers routers by a reused index, and works out what to tell whom at most every
 //! 100 ms. When one link ends and another begins within that time, it takes the new router for the
 //! old and never sends it the standing declarations, so frames go one way only, for good. A
-//! machine therefore declares itself anew when one that may call it comes or goes, and when it
-//! first sends to any other that has. If all did so for all, the cost would grow with the square
-//! of a fleet.
+//! machine therefore declares itself anew when one that may call it comes or goes, when it first
+//! sends to any other that has, and when one that is there does not answer. If all did so for all,
+//! the cost would grow with the square of a fleet.
 
 use std::collections::{HashMap, HashSet};
 

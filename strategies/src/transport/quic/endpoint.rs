@@ -23,11 +23,24 @@ const PROTOCOL: &[u8] = b"rhea/1";
 const SOCKET_BUFFER: usize = 4 << 20;
 
 pub(super) fn bind(at: SocketAddr, server: Option<quinn::ServerConfig>) -> io::Result<Endpoint> {
+    Endpoint::new(EndpointConfig::default(), server, socket(at)?, Arc::new(TokioRuntime))
+}
+
+/// An endpoint to dial from, on a new socket. The `former` one is used again, since each has a
+/// buffer of 3 MB, and an allocator that hands that out a second time makes all of it resident.
+pub(super) fn renew(former: Option<Endpoint>, at: SocketAddr) -> io::Result<Endpoint> {
+    match former {
+        Some(endpoint) => endpoint.rebind(socket(at)?).map(|()| endpoint),
+        None => bind(at, None),
+    }
+}
+
+fn socket(at: SocketAddr) -> io::Result<UdpSocket> {
     let socket = UdpSocket::bind(at)?;
     // A smaller buffer only costs speed.
     let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
     let _ = socket2::SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER);
-    Endpoint::new(EndpointConfig::default(), server, socket, Arc::new(TokioRuntime))
+    Ok(socket)
 }
 
 /// Frees a closed endpoint's port, which quinn would hold for as long as any connection drains.

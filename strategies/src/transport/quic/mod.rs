@@ -144,6 +144,7 @@ impl Machine {
         }
         listener.set_server_config(None);
         while callers.join_next().await.is_some() {}
+        listener.close(GOODBYE, b"");
         farewell(&listener).await;
     }
 
@@ -166,14 +167,17 @@ impl Machine {
 
     async fn keep_dialling(self: Arc<Self>, name: String, address: Address) {
         let mut backoff = Backoff::default();
-        let mut attempt = 0;
-        while let Some(outcome) = self.unless_closed(self.dial(&name, &address, attempt)).await {
+        let (mut attempt, mut kept) = (0, None);
+        while let Some(outcome) =
+            self.unless_closed(self.dial(&name, &address, attempt, &mut kept)).await
+        {
             let mut uptime = Duration::ZERO;
             let problem = match outcome {
                 Ok((endpoint, connection, greeted)) => {
                     let since = Instant::now();
-                    let end = self.switch.serve(connection, greeted).await;
+                    let end = self.switch.serve(connection.clone(), greeted).await;
                     uptime = since.elapsed();
+                    connection.close(GOODBYE, b"");
                     farewell(&endpoint).await;
                     end.explain(&format!("machine `{name}` at {address}"))
                 }
@@ -195,6 +199,7 @@ impl Machine {
         name: &str,
         address: &Address,
         attempt: usize,
+        kept: &mut Option<Endpoint>,
     ) -> Result<(Endpoint, quinn::Connection, Greeted), TransportError> {
         let failed = |why: &dyn std::fmt::Display| unreachable(name, address, "UDP", why);
         let to = resolve(address, attempt).await.map_err(|error| failed(&error))?;
@@ -203,9 +208,11 @@ impl Machine {
             IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
             IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
         };
-        let endpoint = endpoint::bind((from, 0).into(), None).map_err(|error| failed(&error))?;
+        let endpoint = endpoint::renew(kept.take(), (from, 0).into());
+        let endpoint = endpoint.map_err(|error| failed(&error))?;
         let connecting = endpoint.connect_with(self.client.clone(), to, address.host());
         let connecting = connecting.map_err(|error| failed(&error))?;
+        *kept = Some(endpoint.clone());
         let greet = async {
             let connection = connecting.await.map_err(Failure::Connection)?;
             self.greeter.call(&connection, name).await.map(|greeted| (connection, greeted))
@@ -219,8 +226,8 @@ impl Machine {
     }
 }
 
+/// Gives what has been closed a moment to say so.
 async fn farewell(endpoint: &Endpoint) {
-    endpoint.close(GOODBYE, b"");
     let _ = timeout(FAREWELL, endpoint.wait_idle()).await;
 }
 

@@ -97,15 +97,22 @@ impl Session {
         let variable =
             |name| std::env::var_os(format!("RHEA_ZENOH_{name}_FILE")).map(PathBuf::from);
         let authority = self.authority.clone().or_else(|| variable("CA"));
-        let identity = self.identity.clone().or_else(|| variable("CERT").zip(variable("KEY")));
+        let (certificate, key) = (variable("CERT"), variable("KEY"));
+        let is_asked_for = authority.is_some()
+            || self.identity.is_some()
+            || certificate.is_some()
+            || key.is_some();
+        let identity = self.identity.clone().or(certificate.zip(key));
         match authority.zip(identity) {
             Some((authority, (certificate, key))) => {
                 Ok(Some(TlsFiles { authority, certificate, key }))
             }
-            // A program that asks for TLS must not get plain text.
-            None if self.authority.is_some() || self.identity.is_some() => {
-                Err(Error::new("Zenoh's TLS needs both an authority and a certificate")
-                    .help("call both `ca_file` and `certificate`"))
+            // Whoever asks for TLS must not get plain text.
+            None if is_asked_for => {
+                Err(Error::new("Zenoh's TLS needs both an authority and a certificate").help(
+                    "call both `ca_file` and `certificate`, or set all of RHEA_ZENOH_CA_FILE, \
+                    RHEA_ZENOH_CERT_FILE and RHEA_ZENOH_KEY_FILE",
+                ))
             }
             None => Ok(None),
         }

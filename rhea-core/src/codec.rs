@@ -78,11 +78,13 @@ impl Codec {
         let header = postcard::to_stdvec(&header).map_err(Error::new)?;
         let Message::Items(batch) = message else { return Ok(header.into()) };
         let mut out = spare::buffer(header.len() + batch.bytes() + 64);
+        let capacity = out.capacity();
         out.extend(header);
         batch.encode_items(self, &mut out).map_err(|error| {
             Error::new(format!("cannot encode {:?} for a link: {error}", batch.item_type()))
         })?;
-        Ok(spare::share(out))
+        // One that has outgrown the estimate would suit no later request.
+        Ok(if out.capacity() == capacity { spare::share(out) } else { out.into() })
     }
 
     /// The message that [`encode_message`](Self::encode_message) made these bytes from.

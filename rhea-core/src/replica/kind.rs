@@ -15,15 +15,9 @@ pub(super) struct Kind {
 impl Kind {
     pub fn of_crdt<C: Crdt>(empty: &C) -> Self {
         let (name, rust) = (empty.kind(), short_name::<C>());
-        let full = match rust.find('<') {
-            None => name.clone(),
-            // `Set of 3` becomes `Set<f64> of 3`, and `Map<Flag>` becomes `Map<u8, Flag>`.
-            Some(arguments) => {
-                let word_end = name.find([' ', '<']).unwrap_or(name.len());
-                let rest = name.rfind('>').map_or(word_end, |at| at + 1);
-                [&name[..word_end], &rust[arguments..], &name[rest..]].concat()
-            }
-        };
+        // `Set<f64>` says all that `Set` does, but not all that `Set of 3` does.
+        let is_implied = rust.split('<').next() == Some(&name);
+        let full = if is_implied { rust } else { format!("{rust} ({name})") };
         Self { name, schema: Schema::of::<C>(), full }
     }
 
@@ -44,8 +38,14 @@ mod tests {
 
     #[test]
     fn a_full_kind_has_the_types_of_items_and_no_module_paths() {
-        assert_eq!(Kind::of_crdt(&OrMap::<String, Flag>::new()).full, "OrMap<String, Flag>");
+        assert_eq!(
+            Kind::of_crdt(&OrMap::<String, Flag>::new()).full,
+            "OrMap<String, Flag> (OrMap<Flag>)"
+        );
         let newest = BoundedLwwSet::<(u8, [f64; 2])>::new(5);
-        assert_eq!(Kind::of_crdt(&newest).full, "BoundedLwwSet<(u8, [f64; 2])> of 5");
+        assert_eq!(
+            Kind::of_crdt(&newest).full,
+            "BoundedLwwSet<(u8, [f64; 2])> (BoundedLwwSet of 5)"
+        );
     }
 }

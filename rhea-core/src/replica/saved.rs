@@ -49,7 +49,7 @@ impl SavedVariable {
                 declared.site
             )));
         }
-        declared.kind.schema.reads(&self.schema, true).map_err(|misfit| {
+        declared.kind.schema.reads_with_same_keys(&self.schema).map_err(|misfit| {
             Error::new(format!(
                 "variable `{}` was saved with a type that the `{}` at {} cannot read: {misfit}",
                 declared.id, declared.kind.full, declared.site

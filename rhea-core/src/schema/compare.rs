@@ -33,23 +33,33 @@ fn inside(name: &str, fit: Fit) -> Fit {
     })
 }
 
-pub(super) fn reads(new: &Shape, old: &Shape, by_name: bool) -> Fit {
+/// Which fields and variants are found by their names, and not by their places.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Naming {
+    All,
+    AllButKeys,
+    None,
+}
+
+pub(super) fn reads(new: &Shape, old: &Shape, naming: Naming) -> Fit {
     use Shape::*;
+    let by_name = naming != Naming::None;
     match (new, old) {
         (Unknown, _) | (_, Unknown) => Ok(()),
-        (Option(new), Option(old)) | (List(new), List(old)) => reads(new, old, by_name),
-        (Option(new), old) if by_name && *old != Unit => reads(new, old, by_name),
+        (Option(new), Option(old)) | (List(new), List(old)) => reads(new, old, naming),
+        (Option(new), old) if by_name && *old != Unit => reads(new, old, naming),
         (Map(key, value), Map(old_key, old_value)) => {
-            reads(key, old_key, by_name).and_then(|()| reads(value, old_value, by_name))
+            let of_keys = if naming == Naming::AllButKeys { Naming::None } else { naming };
+            reads(key, old_key, of_keys).and_then(|()| reads(value, old_value, naming))
         }
         (Tuple(new), Tuple(old)) if new.len() == old.len() => {
-            new.iter().zip(old).try_for_each(|(new, old)| reads(new, old, by_name))
+            new.iter().zip(old).try_for_each(|(new, old)| reads(new, old, naming))
         }
-        (Struct(new), Struct(old)) if by_name => named_fields(new, old),
+        (Struct(new), Struct(old)) if by_name => named_fields(new, old, naming),
         (Struct(new), Struct(old)) => placed_fields(new, old),
         (Enum(new), Enum(old)) => old.iter().enumerate().try_for_each(|(place, (name, old))| {
             let fit = match new.iter().position(|(own, _)| own == name) {
-                Some(found) if by_name || found == place => reads(&new[found].1, old, by_name),
+                Some(found) if by_name || found == place => reads(&new[found].1, old, naming),
                 Some(_) => misfit("has moved among its variants"),
                 None => misfit("is a variant no more"),
             };
@@ -72,11 +82,11 @@ impl Field {
     }
 }
 
-fn named_fields(new: &[Field], old: &[Field]) -> Fit {
+fn named_fields(new: &[Field], old: &[Field], naming: Naming) -> Fit {
     let mut added = None;
     for field in new {
         match old.iter().find(|old| field.answers_to(old)) {
-            Some(old) => inside(&field.name, reads(&field.shape, &old.shape, true))?,
+            Some(old) => inside(&field.name, reads(&field.shape, &old.shape, naming))?,
             None if field.required => {
                 inside(&field.name, misfit("is new, and has no `#[serde(default)]`"))?;
             }
@@ -99,7 +109,7 @@ fn placed_fields(new: &[Field], old: &[Field]) -> Fit {
     const WHY: &str = "and the format does not name its fields";
     (0..new.len().max(old.len())).try_for_each(|place| match (new.get(place), old.get(place)) {
         (Some(new), Some(old)) if new.answers_to(old) => {
-            inside(&new.name, reads(&new.shape, &old.shape, false))
+            inside(&new.name, reads(&new.shape, &old.shape, Naming::None))
         }
         (Some(new), _) => inside(&new.name, misfit(format!("is new or has moved, {WHY}"))),
         (None, old) => {

@@ -7,6 +7,7 @@ mod sample;
 #[cfg(test)]
 mod tests;
 
+use compare::Naming;
 pub(crate) use name::serde_name;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,15 @@ impl Schema {
     /// Whether values that were written as `old` can be read as this, and if not, why. `by_name`
     /// says that the format names its fields, as MessagePack and JSON do and postcard does not.
     pub fn reads(&self, old: &Self, by_name: bool) -> Result<(), String> {
-        compare::reads(&self.0, &old.0, by_name).map_err(|misfit| misfit.to_string())
+        self.fit(old, if by_name { Naming::All } else { Naming::None })
+    }
+
+    /// The same by name, for values whose maps are laid out by a hash of each key's encoding.
+    pub(crate) fn reads_with_same_keys(&self, old: &Self) -> Result<(), String> {
+        self.fit(old, Naming::AllButKeys)
+    }
+
+    fn fit(&self, old: &Self, naming: Naming) -> Result<(), String> {
+        compare::reads(&self.0, &old.0, naming).map_err(|misfit| misfit.to_string())
     }
 }

@@ -123,3 +123,22 @@ fn recursive_and_self_describing_types_fit_themselves() {
     assert_ne!(verdict::<Tree<u8>, Tree<String>>(true), "fits");
     assert_eq!(verdict::<Reading, serde_json::Value>(true), "fits");
 }
+
+#[test]
+fn where_keys_are_hashed_their_fields_must_keep_their_places() {
+    #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+    struct Place {
+        x: u8,
+        y: u8,
+    }
+    #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+    struct Swapped {
+        y: u8,
+        x: u8,
+    }
+    let old = Schema::of::<BTreeMap<Place, Place>>();
+    assert_eq!(Schema::of::<BTreeMap<Place, Swapped>>().reads_with_same_keys(&old), Ok(()));
+    let new = Schema::of::<BTreeMap<Swapped, Place>>();
+    assert_eq!(new.reads(&old, true), Ok(()));
+    assert!(new.reads_with_same_keys(&old).is_err_and(|why| why.contains("has moved")));
+}

@@ -19,7 +19,7 @@ use series::{Receipt, Series};
 use crate::measure::Spread;
 use crate::table::Table;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 /// How long a measurement of throughput lasts.
 const FLOOD: Duration = Duration::from_millis(250);
 const MEGABYTE: usize = 1_000_000;

@@ -28,6 +28,8 @@ use crate::transport::{LINGER, MAX_PEERS, lock};
 
 /// How often a machine that listens looks for the certificates of machines that may join.
 const CERTIFICATES_EVERY: Duration = Duration::from_secs(2);
+/// Time for machines that close together to hear each other withdraw their declarations.
+const WITHDRAWALS_CROSS: Duration = Duration::from_millis(30);
 
 /// What the connection, its keeper and Zenoh's callbacks share.
 pub(super) struct Shared {
@@ -144,6 +146,7 @@ impl Keeper {
         }
         // Zenoh 1.10 panics over any declaration that still stands if a link ends while it closes.
         drop((subscribers, announcement));
+        thread::sleep(WITHDRAWALS_CROSS);
         if let Err(error) = session.close().wait() {
             tracing::debug!("Zenoh did not close cleanly: {error}");
         }

@@ -1,9 +1,10 @@
 //! Addresses, over Zenoh and QUIC.
 
 use std::net::{TcpListener, UdpSocket};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process::Command;
 
 use rhea_system_tests::carrier::Carrier;
+use rhea_system_tests::process::Process;
 
 use super::end::{End, assert_says, until};
 
@@ -96,28 +97,33 @@ async fn a_relay_with_no_path_is_passed_over() {
     }
 }
 
+/// In a process of its own, since Zenoh's threads serve every session of theirs.
+#[test]
+fn zenoh_does_not_panic_when_all_close_at_once() {
+    let mut alone = Command::new(std::env::current_exe().unwrap());
+    alone.args(["--ignored", "--nocapture", "close_zenoh_fleets_at_once"]);
+    let exit = Process::start(&mut alone).wait();
+    assert!(exit.stdout.contains("1 passed"), "{}{}", exit.stdout, exit.stderr);
+    assert!(!exit.stderr.contains("panicked"), "{}", exit.stderr);
+}
+
 #[tokio::test]
-async fn zenoh_does_not_panic_when_both_ends_close_at_once() {
-    static PANICKED: AtomicBool = AtomicBool::new(false);
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        let in_zenoh = panic.location().is_some_and(|at| at.file().contains("/zenoh-"));
-        PANICKED.fetch_or(in_zenoh, Ordering::SeqCst);
-        report(panic);
-    }));
+#[ignore = "`zenoh_does_not_panic_when_all_close_at_once` runs it"]
+async fn close_zenoh_fleets_at_once() {
     let carrier = Carrier::zenoh();
     for micros in (0..3000).step_by(100) {
-        let config = carrier.config(&["hub"], &["a"]);
+        let config = carrier.config(&["hub"], &["a", "b"]);
         let hub = End::open(&carrier, &config, "hub").await;
-        let a = End::open(&carrier, &config, "a").await;
+        let (a, b) =
+            (End::open(&carrier, &config, "a").await, End::open(&carrier, &config, "b").await);
         a.meet(&hub).await;
+        a.meet(&b).await;
         // The gap sweeps across the race.
-        tokio::join!(hub.connection.close(), async {
+        tokio::join!(hub.connection.close(), b.connection.close(), async {
             std::thread::sleep(std::time::Duration::from_micros(micros));
             a.connection.close().await;
         });
     }
-    assert!(!PANICKED.load(Ordering::SeqCst));
 }
 
 #[tokio::test]

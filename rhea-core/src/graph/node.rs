@@ -25,7 +25,8 @@ pub struct Node {
     pub named: bool,
     /// The kind of operator, as the method that made it is called.
     pub op: &'static str,
-    /// The parameters that decide its results. They are shown, and machines must agree on them.
+    /// The parameters that decide its results. They are shown, machines must agree on them, and
+    /// saved state fits only if they read the same.
     pub params: String,
     /// The user's line that made it.
     pub site: &'static Location<'static>,

@@ -9,14 +9,18 @@ use std::time::Duration;
 use super::restarts::{Numbers, Run, Tape, digest, mix, stamped};
 use crate::config::Config;
 use crate::durable::{Commit, MemoryStore, Store, Write};
+use crate::graph::FlowGraph;
 use crate::pattern::JoinPattern;
 use crate::sync::lock;
+use crate::time::readable;
 use crate::{
     Error, Keyed, Pattern, Presence, Stream, Timestamp, Window, Within, agg, millis, secs,
 };
 
 /// The writes of each case's one commit, in postcard.
 const FIXTURE: &str = "src/ops/tests/operators-1.state";
+/// The nodes of each case. Saved state fits a node only if its parameters read as they did.
+const PARAMETERS: &str = "src/ops/tests/parameters-1.txt";
 /// In the middle of the stream.
 const COMMITTED_AT: Duration = millis(20_500);
 const OVER_BY: Duration = secs(1000);
@@ -154,6 +158,22 @@ fn every_operator_goes_on_from_format_1_as_an_undisturbed_run_would() {
     assert!(stored.is_empty(), "no case reads {:?}", stored.keys());
 }
 
+fn parameters() -> String {
+    let lines = cases().into_iter().map(|(name, stream)| {
+        let graph = FlowGraph::new([stream.port()]).unwrap();
+        let nodes = Vec::from_iter(graph.ids().map(|id| graph[id].to_string()));
+        format!("{name}: {}\n", nodes.join("; "))
+    });
+    lines.collect()
+}
+
+#[test]
+fn parameters_read_as_they_did_in_format_1() {
+    assert_eq!(parameters(), std::fs::read_to_string(PARAMETERS).unwrap());
+    assert_eq!(readable(Duration::new(90_061, 1_001_001)), "25h 1m 1s 1ms 1µs 1ns");
+    assert_eq!(readable(Duration::ZERO), "0s");
+}
+
 #[test]
 #[ignore = "adds the new cases to the fixture"]
 fn write_the_fixture() {
@@ -164,5 +184,6 @@ fn write_the_fixture() {
         run.run_until(COMMITTED_AT);
         stored.entry(name.into()).or_insert(run.commit(&store));
     }
+    std::fs::write(PARAMETERS, parameters()).unwrap();
     std::fs::write(FIXTURE, postcard::to_stdvec(&stored).unwrap()).unwrap();
 }

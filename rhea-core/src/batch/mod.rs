@@ -1,14 +1,14 @@
 //! Items travel between operators in batches, whose type is erased once for the whole batch.
 
 mod column;
+mod moving;
 mod retain;
 mod size;
-mod taking;
 
 use std::fmt;
 
 use column::Column;
-pub(crate) use taking::taking;
+pub(crate) use moving::{push_reserved, taking};
 
 use crate::codec::Codec;
 use crate::schema::Schema;

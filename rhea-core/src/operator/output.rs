@@ -4,6 +4,7 @@ use std::mem::take;
 use std::ops::{Deref, DerefMut};
 
 use super::Context;
+use crate::batch::push_reserved;
 use crate::{Data, Timestamp};
 
 /// Where an operator emits its items. It dereferences to the call's [`Context`].
@@ -66,23 +67,22 @@ impl<'a, T: Data> Output<'a, T> {
     }
 }
 
-/// `Vec::push`, but growing by value. No call then has the address of the [`Output`], and the
-/// compiler keeps its fields in registers through an operator's loop.
+/// `Vec::push`, but growing by value. No call then has the address of the [`Output`] or of the item,
+/// and the compiler keeps both in registers through an operator's loop.
 #[inline]
 fn push<T>(items: &mut Vec<T>, item: T) {
     #[cold]
     #[inline(never)]
-    fn grown<T>(mut items: Vec<T>, item: T) -> Vec<T> {
-        items.push(item);
+    fn grown<T>(mut items: Vec<T>) -> Vec<T> {
+        items.reserve(1);
         items
     }
     if items.len() == items.capacity() {
         // What is replaced is the empty `Vec` that `take` left, so there is nothing to drop.
-        let more = grown(take(items), item);
+        let more = grown(take(items));
         std::mem::forget(std::mem::replace(items, more));
-    } else {
-        items.push(item);
     }
+    push_reserved(items, item);
 }
 
 /// Also runs after a panic, so that the items ahead of it are delivered.

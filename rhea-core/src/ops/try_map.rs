@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::batch::{Batch, is_small, taking};
+use crate::batch::{Batch, is_small, push_reserved, taking};
 use crate::graph::Node;
 use crate::operator::{Context, Operator, Output, RawOperator};
 use crate::{Data, Error, Result, Stream};
@@ -73,6 +73,7 @@ where
     fn on_items(&mut self, _: usize, batch: &mut Batch, cx: &mut Context<'_>) -> Result<()> {
         let ((items, times), (kept, kept_times)) = (batch.parts::<T>(), cx.output(0).parts::<U>());
         let (f, count) = (&*self.0, items.len());
+        kept.reserve(count);
         if times.is_empty() {
             taking!(items, count, T, |items| keep(items.filter_map(f), kept));
         } else {
@@ -87,7 +88,7 @@ where
 /// A function of its own, so that its loop is compiled with nothing else to keep in registers.
 #[inline(never)]
 fn keep<U>(items: impl Iterator<Item = U>, kept: &mut Vec<U>) {
-    items.for_each(|item| kept.push(item));
+    items.for_each(|item| push_reserved(kept, item));
 }
 
 /// A node that calls `on_item` for each item, and remembers nothing.

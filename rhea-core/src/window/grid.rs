@@ -23,6 +23,7 @@ pub(super) struct Grid {
 
 impl Grid {
     /// Whether an item can be in more than one window.
+    #[inline]
     pub fn overlaps(&self) -> bool {
         self.slide < self.size
     }

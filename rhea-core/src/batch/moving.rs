@@ -1,4 +1,4 @@
-//! Takes items out of a `Vec` by value, in the way that compiles best for their type.
+//! Moves items out of a `Vec` and into one, in the ways that compile best.
 
 /// Evaluates `$body` with `$items` as an iterator over the first `$count` items of `$vec`, which are
 /// then gone from it.
@@ -21,3 +21,10 @@ macro_rules! taking {
 }
 
 pub(crate) use taking;
+
+/// `Vec::push` where there is room. With no call to grow it, the item need not wait on the stack.
+#[inline]
+pub(crate) fn push_reserved<T>(items: &mut Vec<T>, item: T) {
+    assert!(items.len() != items.capacity());
+    items.push(item);
+}

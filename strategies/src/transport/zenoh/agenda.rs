@@ -42,6 +42,7 @@ pub(super) struct Agenda {
 
 struct Silence {
     since: Instant,
+    last_call: Instant,
     remind_at: Instant,
 }
 
@@ -112,7 +113,11 @@ impl Agenda {
     /// sign of that is their silence.
     fn is_overdue(&mut self, machine: &str, now: Instant) -> bool {
         let Some(silence) = self.silences.get_mut(machine) else { return false };
-        let silence = silence.get_or_insert(Silence { since: now, remind_at: now + self.patience });
+        // A frame now and then, such as an answer, may need none in return.
+        silence.take_if(|silence| now - silence.last_call >= self.patience);
+        let begun = Silence { since: now, last_call: now, remind_at: now + self.patience };
+        let silence = silence.get_or_insert(begun);
+        silence.last_call = now;
         let is_overdue = silence.remind_at <= now;
         if is_overdue {
             silence.remind_at = now + (now - silence.since).min(REMIND_EVERY);
@@ -190,8 +195,9 @@ mod tests {
         assert_eq!(reminders(&mut agenda, "hub", 0..200), [3, 6, 12, 24, 48, 96, 156]);
         agenda.hears("hub");
         assert_eq!(reminders(&mut agenda, "hub", 215..220), [218]);
+        assert!(reminders(&mut agenda, "hub", 300..302).is_empty());
         agenda.sees("hub", "0", false);
-        assert!(reminders(&mut agenda, "hub", 220..400).is_empty());
+        assert!(reminders(&mut agenda, "hub", 302..400).is_empty());
     }
 
     #[test]

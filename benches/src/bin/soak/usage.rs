@@ -69,9 +69,14 @@ pub fn judge(fleet: &Fleet, load: Load, report: &mut Report) {
         let figures = Vec::from_iter(MEASURES.iter().enumerate().map(|(index, measure)| {
             let Measure { unit, decimals, allowed: (factor, amount), is_of_one_run } = *measure;
             let [early, late] = [3, 6].map(|n| median(&machine.samples, index, &sixth(n)));
-            let holds = late <= early * factor + amount || (is_of_one_run && has_restarted);
-            is_flat &= holds;
-            let mark = if holds { "" } else { " (not flat)" };
+            let mark = if is_of_one_run && has_restarted {
+                " (of different runs, so not judged)"
+            } else if late <= early * factor + amount {
+                ""
+            } else {
+                is_flat = false;
+                " (not flat)"
+            };
             format!("{early:.decimals$} → {late:.decimals$} {unit}{mark}")
         }));
         let subject = format!("{name}, in run {}", machine.runs);

@@ -184,6 +184,8 @@ fn write_the_fixture() {
         run.run_until(COMMITTED_AT);
         stored.entry(name.into()).or_insert(run.commit(&store));
     }
-    std::fs::write(PARAMETERS, parameters()).unwrap();
+    let (former, texts) = (std::fs::read_to_string(PARAMETERS).unwrap(), parameters());
+    former.lines().for_each(|line| assert!(texts.lines().any(|it| it == line), "changed: {line}"));
+    std::fs::write(PARAMETERS, texts).unwrap();
     std::fs::write(FIXTURE, postcard::to_stdvec(&stored).unwrap()).unwrap();
 }

@@ -10,6 +10,7 @@ mod recovery;
 mod restarts;
 mod saving;
 mod stored;
+mod stored_cases;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

@@ -103,6 +103,9 @@ impl<S: Service> RawOperator for Calling<S> {
         let types = service_types::<S>(self.dialect)?;
         self.started =
             Some(((self.connect)(cx, &resolve(&self.service)?, S::NAME, &types)?, types));
+        if !self.waiting.is_empty() {
+            cx.poll_soon();
+        }
         Ok(())
     }
 

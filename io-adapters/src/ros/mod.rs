@@ -4,6 +4,8 @@ mod call;
 mod names;
 mod publisher;
 mod queue;
+#[cfg(test)]
+mod stored;
 mod subscriber;
 
 pub(crate) use call::{Caller, calls};

@@ -36,12 +36,16 @@ pub(super) struct Prepared<'a> {
     row: Row,
 }
 
+/// Whose a directory is. It is stored there and compared as text, so its wording must stay.
+pub(super) fn identity(flow: &str, machine: &str) -> String {
+    format!("machine `{machine}` of `{flow}`")
+}
+
 impl<'a> Change<'a> {
     /// Copies and checks, while the old release runs on.
     pub fn prepare(self, flow: &str, progress: Progress) -> Result<Prepared<'a>, Fault> {
         let token = format!("{} {:?}", std::process::id(), std::time::SystemTime::now());
-        let identity = format!("machine `{}` of `{flow}`", self.machine);
-        let stored = self.remote.call(&[&["begin", &token, &identity]])?;
+        let stored = self.remote.call(&[&["begin", &token, &identity(flow, self.machine)]])?;
         let mut row = Row::new(self.machine, Outcome::Unchanged, None);
         if let Some(release) = self.release {
             self.copy(release, &stored.lines().collect(), &token, &progress, &mut row)?;

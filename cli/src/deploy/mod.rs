@@ -6,6 +6,8 @@ mod progress;
 mod release;
 mod rollback;
 mod rollout;
+#[cfg(test)]
+mod stored;
 mod unit;
 
 use std::collections::BTreeMap;

@@ -3,7 +3,7 @@
 mod facts;
 mod ssh;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::io::{self, BufRead, Read};
 use std::path::PathBuf;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::{AGENT, Entry, Facts};
 
-fn agent(dir: &Path, calls: &str) -> Result<String, String> {
+pub(crate) fn agent(dir: &Path, calls: &str) -> Result<String, String> {
     let script = format!("{AGENT}\n{calls}");
     let output = Command::new("sh").args(["-c", &script]).current_dir(dir).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();

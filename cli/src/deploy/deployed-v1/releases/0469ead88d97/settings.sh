@@ -1,0 +1,2 @@
+max_log=8388608
+stop_seconds=20

@@ -8,11 +8,11 @@ use std::process::Command;
 use rhea::mcap::McapSink;
 use rhea::prelude::*;
 use rhea::simulation::Simulation;
-use rhea_core::durable::{Commit, Entry, Store, Write};
+use rhea_core::durable::Entry;
 
-use super::alone;
 use super::files::{ROWS, Row, all_in, read, rows, write};
 use super::own::Gap;
+use super::{alone, start_from, store_of};
 
 /// The store, and the files by path, in postcard.
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/files-1.state");
@@ -63,12 +63,7 @@ fn every_file_source_and_sink_goes_on_from_format_1() {
     let mut fleet = Simulation::new(1);
     // Parts are named by the time, and the new ones must sort last.
     fleet.run_for(minutes(1));
-    fleet.start("robot", &flow()).unwrap();
-    fleet.crash("robot");
-    let disk = fleet.disk("robot").unwrap();
-    disk.commit(Commit::new(store.into_iter().map(|it| Write::Put(it.0, it.1)).collect(), drop));
-    disk.close();
-    fleet.restart("robot").unwrap();
+    start_from(&mut fleet, "robot", &flow(), store);
     assert!(fleet.run_to_end(minutes(1)));
 
     let status = fleet.outcome("robot").unwrap().unwrap();
@@ -99,7 +94,7 @@ fn write_the_fixture() {
     // Between two commits, so that the files hold more than the store says.
     fleet.run_for(millis(1234));
     fleet.crash("robot");
-    let store = fleet.disk("robot").unwrap().read(&[], &[u8::MAX], usize::MAX).unwrap();
+    let store = store_of(&fleet, "robot");
     let paths = DIRECTORIES.iter().flat_map(|it| fs::read_dir(it).unwrap());
     let paths = paths.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
     let files = paths.map(|path| (path.clone(), fs::read(path).unwrap()));

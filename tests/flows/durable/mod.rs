@@ -1,16 +1,21 @@
 //! What a durable flow's files and saved state go through.
 
+mod backlog_fixture;
 mod changed;
 mod file_fixture;
 mod files;
 mod fixture;
 mod own;
+mod source_fixture;
 
 use std::path::Path;
 
 use rhea::config::Config;
 use rhea::prelude::*;
+use rhea::simulation::Simulation;
 use rhea::{Args, RunError, Status};
+use rhea_core::durable::keys::{self, Kind, Space};
+use rhea_core::durable::{Commit, Entry, Store, Write};
 
 /// One machine, all of whose streams are durable.
 fn alone(directory: &Path) -> Config {
@@ -57,4 +62,27 @@ fn feed<T: rhea::Data>(items: impl IntoIterator<Item = T>) -> Stream<T> {
     items.into_iter().for_each(|item| sender.send_blocking(item).unwrap());
     std::mem::forget(sender);
     stream.name("feed")
+}
+
+/// All that `machine` has committed.
+fn store_of(fleet: &Simulation, machine: &str) -> Vec<Entry> {
+    fleet.disk(machine).unwrap().read(&[], &[u8::MAX], usize::MAX).unwrap()
+}
+
+/// Starts `machine` as one that finds `store` in its `state_dir`.
+fn start_from(fleet: &mut Simulation, machine: &str, flow: &Flow, store: Vec<Entry>) {
+    fleet.start(machine, flow).unwrap();
+    fleet.crash(machine);
+    let disk = fleet.disk(machine).unwrap();
+    disk.commit(Commit::new(store.into_iter().map(|it| Write::Put(it.0, it.1)).collect(), drop));
+    disk.close();
+    fleet.restart(machine).unwrap();
+}
+
+/// Whether `store` has more for the state `field` of `node` than a `None` or an empty list.
+fn holds(store: &[Entry], node: &str, field: &str) -> bool {
+    store.iter().any(|(key, value)| {
+        let Some((Kind::State, name, rest)) = Space::parse(key) else { return false };
+        name == node && keys::address(rest).unwrap().field == field && value.len() > 1
+    })
 }

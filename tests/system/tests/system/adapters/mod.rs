@@ -5,6 +5,7 @@ mod http;
 mod mqtt;
 mod mqtt_durable;
 mod mqtt_faults;
+mod mqtt_stored;
 mod peer;
 mod zenoh;
 

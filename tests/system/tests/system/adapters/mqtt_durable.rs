@@ -10,7 +10,7 @@ use rhea_system_tests::broker::Broker;
 use super::peer::Peer;
 use super::*;
 
-fn durable(directory: &Path) -> Config {
+pub fn durable(directory: &Path) -> Config {
     let mut config = Config::default();
     config.links.delivery = Delivery::Durable;
     config.machines.values_mut().for_each(|machine| machine.state_dir = Some(directory.into()));

@@ -46,29 +46,12 @@ fn places_of(value: bool, mask: &[bool]) -> impl Iterator<Item = usize> {
 /// Up to 64 outcomes, the first in the lowest bit.
 #[inline]
 fn bits_of(block: &[bool]) -> u64 {
-    if let Ok(whole) = <&[bool; 64]>::try_from(block) {
-        let words = whole.as_chunks::<8>().0.iter().map(word_of);
-        match words.fold((u64::MAX, 0), |(all, any), word| (all & word, any | word)) {
-            (0x0101_0101_0101_0101, _) => return u64::MAX,
-            (_, 0) => return 0,
-            _ => return packed(whole),
-        }
-    }
-    packed(block)
-}
-
-#[inline]
-fn word_of(eight: &[bool; 8]) -> u64 {
-    u64::from_le_bytes(eight.map(u8::from))
-}
-
-#[inline]
-fn packed(block: &[bool]) -> u64 {
     let (eights, rest) = block.as_chunks::<8>();
     let last = rest.iter().rfold(0, |bits, &bit| (bits << 1) | u64::from(bit));
     eights.iter().rfold(last, |bits, eight| {
         // The product has the lowest bit of each byte in its highest byte.
-        (bits << 8) | (word_of(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56)
+        let word = u64::from_le_bytes(eight.map(u8::from));
+        (bits << 8) | (word.wrapping_mul(0x0102_0408_1020_4080) >> 56)
     })
 }
 

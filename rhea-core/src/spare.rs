@@ -35,6 +35,12 @@ pub(crate) fn share(buffer: Vec<u8>) -> Bytes {
     }
 }
 
+/// Frees the buffers that nothing has used since the last call, so that a burst is not paid for
+/// ever after.
+pub(crate) fn free_idle() {
+    lock(&SPARES).free_idle();
+}
+
 struct Lent(Vec<u8>);
 
 impl AsRef<[u8]> for Lent {
@@ -52,16 +58,23 @@ impl Drop for Lent {
 struct Spares {
     buffers: VecDeque<Vec<u8>>,
     bytes: usize,
+    /// How many of the oldest were there at the last call of `free_idle`.
+    idle: usize,
 }
 
 impl Spares {
-    const NONE: Self = Self { buffers: VecDeque::new(), bytes: 0 };
+    const NONE: Self = Self { buffers: VecDeque::new(), bytes: 0, idle: 0 };
 
     /// The newest that fits, since it may still be in a cache, unless half of it would be wasted.
     fn take(&mut self, len: usize) -> Option<Vec<u8>> {
         let fits = |buffer: &Vec<u8>| (buffer.capacity() / 2..=buffer.capacity()).contains(&len);
-        let buffer = self.buffers.remove(self.buffers.iter().rposition(fits)?)?;
+        self.remove(self.buffers.iter().rposition(fits)?)
+    }
+
+    fn remove(&mut self, at: usize) -> Option<Vec<u8>> {
+        let buffer = self.buffers.remove(at)?;
         self.bytes -= buffer.capacity();
+        self.idle -= usize::from(at < self.idle);
         Some(buffer)
     }
 
@@ -69,9 +82,16 @@ impl Spares {
         buffer.clear();
         self.bytes += buffer.capacity();
         self.buffers.push_back(buffer);
-        while let Some(oldest) = self.buffers.pop_front_if(|_| self.bytes > MOST_KEPT) {
-            self.bytes -= oldest.capacity();
+        while self.bytes > MOST_KEPT {
+            self.remove(0);
         }
+    }
+
+    fn free_idle(&mut self) {
+        while self.idle > 0 {
+            self.remove(0);
+        }
+        self.idle = self.buffers.len();
     }
 }
 
@@ -87,6 +107,20 @@ mod tests {
         assert_eq!((spares.take(1001), spares.take(499)), (None, None));
         assert_eq!(spares.take(600).map(|it| (it.as_ptr(), it.len())), Some((address, 0)));
         assert_eq!(spares.take(600), None);
+    }
+
+    #[test]
+    fn only_what_lies_unused_from_one_sweep_to_the_next_is_freed() {
+        let mut spares = Spares::NONE;
+        [100, 1000, 10_000].into_iter().for_each(|len| spares.keep(Vec::with_capacity(len)));
+        spares.free_idle();
+        assert_eq!(spares.bytes, 11_100);
+        let used = spares.take(1000).unwrap();
+        spares.keep(used);
+        spares.free_idle();
+        assert_eq!(spares.bytes, 1000);
+        spares.free_idle();
+        assert_eq!((spares.bytes, spares.buffers.len()), (0, 0));
     }
 
     #[test]

@@ -29,6 +29,8 @@ use crate::strategy::{Capacity, Failure, Frame, Job, Lane};
 
 /// How often counters that have changed go to the other machines.
 const REPORT_EVERY: Duration = Duration::from_millis(900);
+/// How often spare buffers that lie unused are freed. Heartbeats wake the machine for it.
+const SWEEP_EVERY: Duration = Duration::from_secs(5);
 
 /// One run of one machine.
 ///
@@ -53,6 +55,7 @@ pub struct Machine {
     /// The time of the last call of `advance`.
     advanced: Duration,
     next_report: Duration,
+    next_sweep: Duration,
     stop: Option<Stop>,
     failure: Option<Failure>,
     /// What its stop has lost. Unlike a failure, that does not hasten its exit.
@@ -96,6 +99,7 @@ impl Machine {
             started: now,
             advanced: now,
             next_report: now,
+            next_sweep: now + SWEEP_EVERY,
             stop: None,
             failure: None,
             loss: None,
@@ -147,6 +151,10 @@ impl Machine {
         }
         let now = self.now();
         self.advanced = now;
+        if now >= self.next_sweep {
+            self.next_sweep = now + SWEEP_EVERY;
+            crate::spare::free_idle();
+        }
         self.gossip.advance(send);
         match self.gossip.take_failure() {
             Some(Failure::Setup(error)) => self.withdraw(error),

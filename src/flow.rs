@@ -97,7 +97,8 @@ impl Flow {
     ///
     /// It behaves as a program should: it logs on stderr unless a `tracing` subscriber is set, the
     /// first SIGINT or SIGTERM stops and drains it, and a second exits. Under `--explain` it prints
-    /// the plan instead, and returns a status whose epoch is 0.
+    /// the plan instead, and returns a status whose epoch is 0. Under the `zenoh` distribution it
+    /// limits glibc to one arena a core, unless `MALLOC_ARENA_MAX` is set.
     ///
     /// # Errors
     /// If the flow is [refused](RunError::is_refusal), or fails on any machine.
@@ -119,6 +120,6 @@ impl Flow {
     /// If the flow is [refused](RunError::is_refusal), or there is no runtime. A later failure
     /// comes from [`Running::wait`].
     pub async fn start(self) -> Result<Running, RunError> {
-        Running::start(self).await
+        Running::start(self, |_| {}).await
     }
 }

@@ -1,5 +1,6 @@
 //! Takes a flow from its description to its end.
 
+mod arenas;
 mod dashboard;
 mod error;
 mod launch;
@@ -42,7 +43,7 @@ pub(crate) fn run_as_program(flow: Flow) -> Result<Status, RunError> {
     let signalled = Arc::new(Notify::new());
     let notifier = signalled.clone();
     let _listening = signals::on_signal(move || notifier.notify_one());
-    let outcome = run_until(flow, signalled.notified());
+    let outcome = run_until(flow, arenas::limit, signalled.notified());
     warn_of_drops(outcome.as_ref().unwrap_or_else(|failure| failure.status()));
     outcome
 }
@@ -50,6 +51,7 @@ pub(crate) fn run_as_program(flow: Flow) -> Result<Status, RunError> {
 /// Blocks until `flow` ends, stopping it when `stop` is ready.
 pub(crate) fn run_until(
     flow: Flow,
+    before_launch: fn(&Setup),
     stop: impl Future<Output = ()> + Send,
 ) -> Result<Status, RunError> {
     let run = || {
@@ -58,7 +60,7 @@ pub(crate) fn run_until(
         let runtime = builder.worker_threads(1).thread_name("io").enable_all().build();
         let runtime = runtime.map_err(|cause| RunError::failed(cause.into()))?;
         let outcome = runtime.block_on(async {
-            let running = flow.start().await?;
+            let running = Running::start(flow, before_launch).await?;
             let handle = running.handle();
             let mut ended = std::pin::pin!(running.wait());
             tokio::select! {

@@ -52,6 +52,11 @@ impl Process {
         stdin.write_all(text.as_bytes()).expect("the program reads its stdin");
     }
 
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Sends it a signal.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).expect("the child is not reaped yet");

@@ -1,5 +1,7 @@
 //! The `sensors` example, run as a user runs it.
 
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+mod arenas;
 mod faults;
 mod messages;
 mod naive;

@@ -55,7 +55,7 @@ pub struct Args {
     #[arg(long, env = "RHEA_CHECK_STATE", value_parser = FalseyValueParser::new())]
     pub check_state: bool,
 
-    /// Give up the saved state and backlog of these nodes, or of all `misfits`, or `all`
+    /// Give up the saved state and backlog of these nodes, or of all `misfits`; the `saved-plan`; or `all`
     #[arg(long, value_name = "NODE", env = "RHEA_DISCARD_STATE", value_delimiter = ',')]
     pub discard_state: Vec<String>,
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rhea_core::Result;
+use rhea_core::cluster::saved_plan;
 use rhea_core::durable::fit::reconcile;
 use rhea_core::durable::manifest::Manifest;
 use rhea_core::durable::{Reach, check_plan};
@@ -11,7 +12,7 @@ use rhea_strategies::store::Snapshot;
 
 use super::Setup;
 
-/// Fails as a start would, under the plan that `--explain` shows, and changes nothing.
+/// Fails as a start would, under the saved plan or else the one that `--explain` shows, and changes nothing.
 pub(super) fn check(setup: Setup) -> Result<()> {
     let plan = setup.planned()?.plan;
     let job = setup.into_job(Arc::new(SystemClock::new()))?;
@@ -31,6 +32,8 @@ pub(super) fn check(setup: Setup) -> Result<()> {
             && let Some(directory) = &machine.state_dir
             && let Some(snapshot) = Snapshot::open(directory)?
         {
+            let plan = saved_plan(&snapshot, &job)?.unwrap_or_else(|| plan.clone());
+            let graph = job.planner.replay(&job.graph, &plan)?;
             reconcile(&snapshot, &Manifest::of(&job, name, &graph, &plan)?, &job.discard)?;
         }
     }

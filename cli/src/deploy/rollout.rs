@@ -20,7 +20,7 @@ pub(super) struct Flags {
     /// Go on without the machines that cannot be reached, and list them; a rerun finishes them
     #[arg(long)]
     skip_unreachable: bool,
-    /// Give up the stored state of this node, of the `misfits`, or of `all`; may be repeated
+    /// Give up the stored state of this node, the `misfits`, the `saved-plan` or `all`; may be repeated
     #[arg(long, value_name = "NODE")]
     discard_state: Vec<String>,
 }

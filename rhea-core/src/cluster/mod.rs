@@ -16,6 +16,7 @@ mod looking;
 mod machine;
 mod notice;
 mod outlet;
+mod outline;
 mod peer;
 mod planning;
 mod rota;
@@ -24,4 +25,5 @@ mod status;
 mod work;
 
 pub(crate) use chore::Offload;
+pub use custody::saved_plan;
 pub use machine::Machine;

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::looking::Look;
+use super::outline::Outline;
 use crate::Error;
-use crate::graph::Fingerprint;
 use crate::link::wire::FrameError;
 use crate::plan::Plan;
 use crate::status::NodeStatus;
@@ -41,37 +41,6 @@ pub(super) enum Notice {
     Crowd(usize),
     /// A question about what a node shows, or its answer.
     Look(Look),
-}
-
-/// All that machines must agree on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Outline {
-    pub graph: Fingerprint,
-    pub serializer: String,
-    pub delivery: String,
-    /// Each edge of a `gather` or `broadcast`, with its machine. Members plan for themselves, and
-    /// this is all that their plans must share with the coordinator's.
-    pub junctions: String,
-}
-
-impl Outline {
-    pub fn digest(&self) -> u64 {
-        let bytes = postcard::to_stdvec(self).expect("strings and lists always encode");
-        xxhash_rust::xxh3::xxh3_64(&bytes)
-    }
-
-    /// The first difference, in words, between this on machine `here` and `other` on `there`.
-    pub fn difference(&self, here: &str, other: &Self, there: &str) -> String {
-        let contrast = |what: &str, ours: &str, theirs: &str| {
-            (ours != theirs)
-                .then(|| format!("{what} is `{ours}` on `{here}` but `{theirs}` on `{there}`"))
-        };
-        (self.graph.difference(here, &other.graph, there))
-            .or_else(|| contrast("the serializer", &self.serializer, &other.serializer))
-            .or_else(|| contrast("`delivery` under [links]", &self.delivery, &other.delivery))
-            .or_else(|| contrast("the fleet's wiring", &self.junctions, &other.junctions))
-            .unwrap_or_else(|| "the two were built with different versions of Rhea".into())
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

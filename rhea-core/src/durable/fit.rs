@@ -10,12 +10,14 @@ use super::{Entry, Store, Write};
 use crate::state::{Address, Form};
 use crate::{Error, Result};
 
+const SAVED_PLAN: &str = "saved-plan";
+
 /// The saved state that the user has chosen to give up.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Discard(BTreeSet<String>);
 
 impl Discard {
-    /// `names` are those of nodes, or `misfits`, or `all`.
+    /// `names` are those of nodes, or `misfits`, `saved-plan` or `all`.
     pub fn new(names: impl IntoIterator<Item = String>) -> Self {
         Self(names.into_iter().filter(|name| !name.is_empty()).collect())
     }
@@ -28,6 +30,11 @@ impl Discard {
     /// Whether the whole store is to go, which needs no look at it.
     pub fn is_all(&self) -> bool {
         self.0.contains("all")
+    }
+
+    /// Whether the flow is to be planned anew.
+    pub fn covers_plan(&self) -> bool {
+        self.0.contains(SAVED_PLAN)
     }
 }
 
@@ -57,7 +64,8 @@ pub fn reconcile(store: &dyn Store, new: &Manifest, discard: &Discard) -> Result
     let is_stored =
         |name: &str| old.nodes.contains_key(name) || old.edges.values().any(|it| it.from == name);
     // Not an error, since the node may be another machine's.
-    for name in discard.0.iter().filter(|name| *name != "misfits" && !is_stored(name)) {
+    let nodes = discard.0.iter().filter(|name| !["misfits", SAVED_PLAN].contains(&name.as_str()));
+    for name in nodes.filter(|name| !is_stored(name)) {
         tracing::warn!("--discard-state names `{name}`, of which `{}` stores nothing", new.machine);
     }
     let mut review =

@@ -44,6 +44,11 @@ impl Fingerprint {
         Self { version: version.to_owned(), nodes: nodes.collect() }
     }
 
+    /// That of the same graph in a program with no version.
+    pub(crate) fn of_no_version(self) -> Self {
+        Self { version: String::new(), ..self }
+    }
+
     /// A hash of it, the same on every platform.
     pub fn digest(&self) -> u64 {
         let bytes = postcard::to_stdvec(self).expect("strings and lists always encode");

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::{Control, Event};
 use crate::Error;
-use crate::cluster::notice::{Notice, Outline, Running};
+use crate::cluster::notice::{Notice, Running};
+use crate::cluster::outline::Outline;
 use crate::cluster::peer::Standing;
 
 impl Control {

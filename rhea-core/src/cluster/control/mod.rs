@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use super::fleet::Membership;
 use super::looking::Look;
-use super::notice::{Notice, Outline, Report, Running};
+use super::notice::{Notice, Report, Running};
+use super::outline::Outline;
 use super::peer::Peer;
 use super::rota::Turns;
 use super::session::{Heard, Session};
@@ -129,6 +130,10 @@ impl Control {
 
     pub fn find(&self, name: &str) -> Option<usize> {
         self.places.get(name).copied()
+    }
+
+    pub fn shape(&self) -> u64 {
+        self.outline.shape()
     }
 
     pub fn epoch(&self) -> u64 {

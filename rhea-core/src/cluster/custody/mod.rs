@@ -14,6 +14,7 @@ pub(super) use courier::carries;
 use courier::{Courier, run_of};
 use mover::Mover;
 pub(super) use saved_plan::SavedPlan;
+pub use saved_plan::saved_plan;
 
 use super::control::Control;
 use super::ending::Stop;

@@ -6,11 +6,12 @@ use std::task::Waker;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::cluster::outline::Outline;
 use crate::durable::fit::reconcile;
 use crate::durable::keys::Kind;
 use crate::durable::manifest::Manifest;
 use crate::durable::{Commit, Head, Store};
-use crate::fleet::skill_at;
+use crate::fleet::{Roles, skill_at};
 use crate::plan::Plan;
 use crate::strategy::Job;
 use crate::sync::lock;
@@ -22,6 +23,9 @@ pub(in super::super) struct SavedPlan {
     program: u64,
     was_read: bool,
     is_former: bool,
+    /// The plan of another version. It takes the place of a new one, which might cut the graph where
+    /// no backlog lies. It does not run at once, since the others may have missed that version.
+    inherited: Option<Plan>,
     /// A plan that this machine has made, and how its commit ended. No other machine may learn it
     /// before that, or a crash could leave the two with different plans for good.
     pending: Option<(Plan, Outcome)>,
@@ -32,19 +36,51 @@ type Outcome = Arc<Mutex<Option<Result<()>>>>;
 #[derive(Serialize, Deserialize)]
 struct Record {
     program: u64,
+    #[serde(default)]
+    version: String,
     plan: Plan,
 }
 
+fn head() -> Head {
+    Head::new(Kind::Machine, "plan")
+}
+
+/// The plan in `store`, if a start of `job` would run it.
+pub fn saved_plan(store: &dyn Store, job: &Job) -> Result<Option<Plan>> {
+    let shape = Outline::of(job, &Roles::of(&job.graph, &job.config)).shape();
+    Ok(load(&mut head(), store, shape, job)?.map(|record| record.plan))
+}
+
+/// The stored plan, unless the graph or the machines have changed so that it cannot run.
+fn load(head: &mut Head, store: &dyn Store, shape: u64, job: &Job) -> Result<Option<Record>> {
+    let record: Option<Record> = head.load(store)?;
+    let Some(record) = record.filter(|_| !job.discard.covers_plan()) else { return Ok(None) };
+    let fits = record.program == shape
+        && job.planner.replay(&job.graph, &record.plan).is_ok_and(|graph| {
+            record.plan.assignments.iter().all(|(&id, place)| {
+                let skills = &graph[id].constraints.skills;
+                let machine = job.config.machines.get(&place.machine);
+                machine.is_some_and(|machine| skills.iter().all(|skill| machine.offers(skill)))
+                    || skill_at(&place.machine).is_some()
+            })
+        });
+    if !fits {
+        tracing::info!("the saved plan is for another graph or other machines, and is not used");
+    }
+    Ok(fits.then_some(record))
+}
+
 impl SavedPlan {
-    /// `program` is the digest of the machine's outline.
+    /// `program` is the [shape](Outline::shape) of the machine's outline.
     pub fn new(store: Arc<dyn Store>, machine: &str, program: u64) -> Self {
         Self {
             store,
             machine: machine.to_owned(),
-            head: Head::new(Kind::Machine, "plan"),
+            head: head(),
             program,
             was_read: false,
             is_former: false,
+            inherited: None,
             pending: None,
         }
     }
@@ -53,34 +89,15 @@ impl SavedPlan {
         self.store.clone()
     }
 
-    /// The stored plan, unless the program or the machines have changed so that it cannot run.
-    fn load(&mut self, job: &Job) -> Result<Option<Plan>> {
-        let Some(Record { program, plan }) = self.head.load(&*self.store)? else { return Ok(None) };
-        let fits = program == self.program
-            && job.planner.replay(&job.graph, &plan).is_ok_and(|graph| {
-                plan.assignments.iter().all(|(&id, place)| {
-                    let skills = &graph[id].constraints.skills;
-                    let machine = job.config.machines.get(&place.machine);
-                    machine.is_some_and(|machine| skills.iter().all(|skill| machine.offers(skill)))
-                        || skill_at(&place.machine).is_some()
-                })
-            });
-        if !fits {
-            tracing::info!(
-                "the saved plan is for another program or other machines, and is not used"
-            );
-        }
-        Ok(fits.then_some(plan))
-    }
-
     /// Stores `plan` ahead of any state. If that fails, so do the commits behind it.
     pub fn save(&mut self, job: &Job, plan: &Plan) -> Result<()> {
         self.pending = None;
         self.commit(job, plan, drop)
     }
 
-    /// The same for a plan that is to run only once [`poll`](Self::poll) returns it.
-    pub fn propose(&mut self, job: &Job, plan: Plan, waker: &Waker) -> Result<()> {
+    /// The same for a new plan, or the inherited one, to run only once [`poll`](Self::poll) returns it.
+    pub fn propose(&mut self, job: &Job, new: Plan, waker: &Waker) -> Result<()> {
+        let plan = self.inherited.take().unwrap_or(new);
         let outcome = Arc::new(Mutex::new(None));
         let (told, waker) = (outcome.clone(), waker.clone());
         self.commit(job, &plan, move |ending| {
@@ -103,9 +120,10 @@ impl SavedPlan {
     /// The plan to run, and whether this run has made it.
     pub fn poll(&mut self, job: &Job) -> Result<Option<(Plan, bool)>> {
         if !std::mem::replace(&mut self.was_read, true) {
-            let plan = self.load(job)?;
-            self.is_former = plan.is_some();
-            return Ok(plan.map(|plan| (plan, false)));
+            let mut record = load(&mut self.head, &*self.store, self.program, job)?;
+            self.inherited = record.take_if(|it| it.version != job.version).map(|it| it.plan);
+            self.is_former = record.is_some();
+            return Ok(record.map(|record| (record.plan, false)));
         }
         let outcome = self.pending.as_ref().and_then(|(_, outcome)| lock(outcome).take());
         Ok(outcome.transpose()?.and_then(|()| self.pending.take()).map(|(plan, _)| (plan, true)))
@@ -131,7 +149,8 @@ impl SavedPlan {
         let manifest =
             Manifest::of(job, &self.machine, &job.planner.replay(&job.graph, plan)?, plan)?;
         let mut writes = reconcile(&*self.store, &manifest, &job.discard)?;
-        self.head.save(&Record { program: self.program, plan: plan.clone() }, &mut writes);
+        let (program, version) = (self.program, job.version.clone());
+        self.head.save(&Record { program, version, plan: plan.clone() }, &mut writes);
         self.store.commit(Commit::new(writes, done));
         Ok(())
     }

@@ -13,14 +13,14 @@ use super::control::{Control, Event};
 use super::custody::{Custody, SavedPlan};
 use super::ending::Stop;
 use super::looking::Looking;
-use super::notice::{Notice, Outline};
+use super::notice::Notice;
+use super::outline::Outline;
 use super::peer::{Peer, Refusals};
-use super::planning::{Planning, junctions};
+use super::planning::Planning;
 use super::rota::{Rota, Turns};
 use super::work::Work;
 use crate::Moment;
 use crate::fleet::Roles;
-use crate::graph::Fingerprint;
 use crate::link::earliest;
 use crate::link::wire::{FrameError, MIN_FRAME_LIMIT, Packet};
 use crate::replica::{Gossip, is_gossip};
@@ -70,13 +70,7 @@ impl Machine {
     pub fn new(mut job: Job, name: &str, incarnation: NonZeroU64, capacity: Capacity) -> Self {
         let now = job.clock.now().since(Moment::START);
         let roles = Roles::of(&job.graph, &job.config);
-        let outline = Outline {
-            junctions: junctions(&job, &roles),
-            graph: Fingerprint::of(&job.graph, &job.version),
-            serializer: job.config.strategies.serializer.clone(),
-            delivery: format!("{:?}", job.config.links.delivery).to_lowercase()
-                + if job.config.links.failover { " with failover" } else { "" },
-        };
+        let outline = Outline::of(&job, &roles);
         let (identity, program) = ((name, incarnation.get()), (outline, &*job.version));
         let mut control = Control::new(now, identity, program, (&job.config, roles), capacity);
         let frame_limit = capacity.frame_bytes.max(MIN_FRAME_LIMIT);

@@ -17,7 +17,7 @@ impl Machine {
     /// this before anything else.
     #[doc(hidden)]
     pub fn keep_in(&mut self, store: Arc<dyn Store>) {
-        self.saved_plan = Some(SavedPlan::new(store, self.name(), self.control.digest));
+        self.saved_plan = Some(SavedPlan::new(store, self.name(), self.control.shape()));
     }
 
     /// Has it call every other machine, and make no plan. One is to be [adopted](Self::adopt).

@@ -40,7 +40,14 @@ struct Row {
     name: String,
     /// `stopped`, `not_running` or `failed`.
     outcome: &'static str,
+    /// The exit code of a deployed program that this has stopped.
+    exit: Option<i32>,
     error: Option<String>,
+}
+
+enum Outcome {
+    NotRunning,
+    Stopped { exit: Option<i32> },
 }
 
 impl Stop {
@@ -53,11 +60,12 @@ impl Stop {
         }
         let patience = project.config.limits.stop_deadline.saturating_add(MARGIN);
         let machines = parallel::each(&members, |member| {
-            let (outcome, error) = match stop(member, patience) {
-                Ok(was_running) => (if was_running { "stopped" } else { "not_running" }, None),
-                Err(cause) => ("failed", Some(cause)),
+            let (outcome, exit, error) = match stop(member, patience) {
+                Ok(Outcome::Stopped { exit }) => ("stopped", exit, None),
+                Ok(Outcome::NotRunning) => ("not_running", None, None),
+                Err(cause) => ("failed", None, Some(cause)),
             };
-            Row { name: member.name().into(), outcome, error }
+            Row { name: member.name().into(), outcome, exit, error }
         });
         let is_done = machines.iter().all(|row| row.error.is_none());
         format.print(&Report { machines })?;
@@ -66,13 +74,15 @@ impl Stop {
     }
 }
 
-/// Returns whether it was running.
-fn stop(member: &Member, patience: Duration) -> Result<bool, String> {
+fn stop(member: &Member, patience: Duration) -> Result<Outcome, String> {
     if let Place::Deployed(remote) = &member.place {
-        if remote.facts.release.is_some() {
-            remote.call(&[&["stop"]]).map_err(|fault| fault.to_string())?;
+        if remote.facts.release.is_none() {
+            return Ok(Outcome::NotRunning);
         }
-        return Ok(["running", "starting", "restarting"].contains(&remote.facts.state()));
+        let printed = remote.call(&[&["stop"]]).map_err(|fault| fault.to_string())?;
+        let exit = printed.lines().last().and_then(|code| code.parse().ok());
+        let was_running = ["running", "starting", "restarting"].contains(&remote.facts.state());
+        return Ok(if was_running { Outcome::Stopped { exit } } else { Outcome::NotRunning });
     }
     let (socket, began) = (member.socket()?, Instant::now());
     let asked = socket.ask::<()>(&Request::Stop);
@@ -83,7 +93,7 @@ fn stop(member: &Member, patience: Duration) -> Result<bool, String> {
         }
         std::thread::sleep(Duration::from_millis(50));
     }
-    Ok(true)
+    Ok(Outcome::Stopped { exit: None })
 }
 
 impl fmt::Display for Report {
@@ -94,7 +104,11 @@ impl fmt::Display for Report {
         for row in &self.machines {
             let name = if row.name == "*" { "every machine".into() } else { printable(&row.name) };
             let outcome = row.error.as_deref().map_or(row.outcome.replace('_', " "), hanging);
-            writeln!(f, "{name}: {outcome}")?;
+            write!(f, "{name}: {outcome}")?;
+            if let Some(code) = row.exit.filter(|code| *code != 0) {
+                write!(f, " with exit code {code}, so items may be lost; see `rhea logs`")?;
+            }
+            writeln!(f)?;
         }
         Ok(())
     }

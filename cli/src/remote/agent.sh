@@ -136,8 +136,9 @@ unit_file() {
     esac
 }
 
-# The machine stays stopped, also after a reboot.
+# The machine stays stopped, also after a reboot. Prints the exit code of the program that it ended.
 stop() {
+    rm -f .rhea/stopped
     service=supervisor
     [ ! -f .rhea/service ] || read -r service unit <.rhea/service
     if [ "$service" != supervisor ] && [ -f "$(unit_file "$service" "$unit")" ]; then
@@ -146,6 +147,7 @@ stop() {
         systemctl "--$service" daemon-reload
     fi
     supervisor stop
+    cat .rhea/stopped 2>/dev/null || true
 }
 
 # switch RELEASE DISCARD, while nothing runs.

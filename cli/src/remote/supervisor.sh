@@ -80,6 +80,7 @@ run() {
         run_once
         if [ -n "$stopping" ]; then
             [ "$code" = 0 ] || note "the program exited with $code at its stop"
+            echo "$code" >.rhea/stopped
             break
         fi
         [ "$code" = 0 ] || restarts=$((restarts + 1))

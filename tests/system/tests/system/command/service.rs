@@ -15,6 +15,9 @@ use super::{column, eventually, finish};
 /// What a shell, ssh or systemd would take for syntax.
 const AWKWARD: &str = r#"-a b'c"d$HOME`id`;%h\e:*"#;
 
+/// In `/proc/PID/status`.
+const SIGTERM_WAITS: &str = "ShdPnd:\t0000000000004000";
+
 /// One machine with an awkward name, in an awkward directory.
 fn configure(lab: &Lab, args: &[&str]) {
     let config = json!({
@@ -82,6 +85,17 @@ fn the_supervisor_passes_text_on_restarts_a_crash_and_bounds_the_log() {
     assert_eq!(lab.json(&["rollback"])["machines"][0]["outcome"], "started");
     assert_eq!(copied(), args.join(" "));
     assert_eq!(dir.join(".rhea/releases").read_dir().unwrap().count(), 1);
+
+    // A stop that ends badly says so.
+    let pid = Pid::from_raw(process(&lab)["pid"].as_i64().unwrap() as i32).unwrap();
+    kill_process(pid, Signal::STOP).unwrap();
+    let stop = Process::start(&mut lab.command(&["stop"]));
+    let status = || fs::read_to_string(format!("/proc/{}/status", pid.as_raw_pid())).unwrap();
+    eventually(status, |status| status.contains(SIGTERM_WAITS));
+    kill_process(pid, Signal::KILL).unwrap();
+    let stop = stop.wait();
+    stop.assert(0, &[]);
+    assert!(stop.stdout.contains("stopped with exit code 137"), "{}", stop.stdout);
 }
 
 /// Notes its calls, and starts and stops the one service as systemd would.
@@ -121,7 +135,7 @@ fn under_systemd_a_machine_gets_a_unit_that_systemd_reads_as_it_was_meant() {
     let script = home.join(AWKWARD.replace('$', "$$")).join(".rhea/current/supervisor.sh");
     assert_eq!(finish(words).stdout, format!("/bin/sh\n{}\nrun\n", script.display()));
 
-    lab.json(&["stop"]);
+    assert_eq!(lab.json(&["stop"])["machines"][0]["exit"], 0);
     assert!(!unit.exists() && process(&lab)["state"] == "stopped");
     let (calls, name) =
         (fs::read_to_string(home.join("calls")).unwrap(), unit.file_name().unwrap());

@@ -2,6 +2,8 @@
 //!
 //! This library is internal: only the command itself is stable.
 
+#![forbid(unsafe_code)]
+
 mod cargo;
 mod certs;
 mod completions;

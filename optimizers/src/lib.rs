@@ -5,6 +5,8 @@
 //!
 //! It is internal: programs use the `rhea` crate, and only what that exports is stable.
 
+#![forbid(unsafe_code)]
+
 mod estimate;
 mod explain;
 mod filtering;

@@ -36,7 +36,8 @@ impl Setup {
     /// The flow with each strategy that its configuration names.
     pub fn into_job(self, clock: Arc<dyn Clock>) -> Result<Job> {
         let planner = Arc::new(Passes(self.planner()?));
-        let Self { name, version, graph, config, registry, machine, discard, .. } = self;
+        let Self { name, version, graph, mut config, registry, machine, discard, plan_from } = self;
+        config.strategies.plan_from = plan_from.or(config.strategies.plan_from);
         let profiler = registry.profilers.get(&config.strategies.profiler)?;
         let mut job = Job::new(name, graph, config, planner, profiler, clock);
         job.codec = registry.serializers.get(&job.config.strategies.serializer)?;

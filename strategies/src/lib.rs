@@ -2,6 +2,8 @@
 //!
 //! It is internal: programs use the `rhea` crate, and only what that exports is stable.
 
+#![forbid(unsafe_code)]
+
 mod clock;
 pub mod distribution;
 pub mod evaluation;

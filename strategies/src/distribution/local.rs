@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use rhea_core::cluster::saved_plan;
 use rhea_core::plan::Plan;
 use rhea_core::replica::Replicas;
 use rhea_core::status::{Status, Subject};
@@ -14,6 +15,7 @@ use rhea_core::{Error, Result, hours, millis};
 
 use super::driver::Driver;
 use super::joining::join;
+use crate::store::Snapshot;
 use crate::transport::Memory;
 
 /// Runs every machine in this process, with the plan and the serialisation of a real cluster.
@@ -38,6 +40,7 @@ impl Distribution for Local {
         }
         let distances = job.profiler.distances(&job.config, &[]);
         let plan = job.planner.plan(&job.graph, &job.config, &distances)?;
+        let plan = former_plan(&job).unwrap_or(plan);
         // No machine can be lost without the others, so an idle flow needs no heartbeat.
         job.config.links.down_after = hours(24);
         let (network, mut drivers) = (Memory::default(), Vec::new());
@@ -57,6 +60,13 @@ impl Distribution for Local {
         drop(machines);
         Ok(Box::new(LocalRun { drivers, joined: Mutex::default(), network, job, distances }))
     }
+}
+
+/// The saved plan, if it is to be kept. A store that cannot be read is reported when it is opened.
+fn former_plan(job: &Job) -> Option<Plan> {
+    let directories = job.config.machines.values().filter_map(|it| it.state_dir.as_ref());
+    let mut directories = directories.filter(|_| !job.discard.is_all());
+    directories.find_map(|it| saved_plan(&Snapshot::open(it).ok()??, job).ok()?)
 }
 
 struct LocalRun {

@@ -172,38 +172,3 @@ fn a_machine_that_missed_an_upgrade_delivers_what_still_fits_and_keeps_the_rest(
     levels.dedup();
     assert!(levels.len() > 200 && levels.iter().copied().eq(0..levels.len() as u32), "{levels:?}");
 }
-
-/// The step in the middle is best run on the robot if it `shrinks` the items, and else on the server.
-fn hinted(version: &str, shrinks: bool, stored: &Recorder<u64>) -> Flow {
-    let ticks = Stream::interval(secs(1)).name("ticks").hint_size(1000).on("robot");
-    let middle = ticks.map(|n| n).name("middle").hint_size(if shrinks { 1 } else { 1 << 20 });
-    let sink = middle.sink(stored.clone()).name("store").on("server");
-    Flow::new("fleet", [sink]).version(version).config(rhea::config::parse(FLEET).unwrap())
-}
-
-#[test]
-fn a_new_version_of_the_same_graph_keeps_the_plan_until_that_is_given_up() {
-    let (mut fleet, stored) = (Simulation::new(3), Recorder::new());
-    let run = |fleet: &mut Simulation, flow: Flow| {
-        ["server", "robot"].into_iter().for_each(|machine| fleet.start(machine, &flow).unwrap());
-        fleet.run_for(millis(20_500));
-        assert!(fleet.outcome("robot").is_none(), "{:?}", fleet.outcome("robot"));
-        fleet.status("server").node("middle").unwrap().machine.clone()
-    };
-    assert_eq!(run(&mut fleet, hinted("1", true, &stored)), "robot");
-    fleet.crash("server");
-    fleet.run_for(secs(10));
-
-    assert_eq!(run(&mut fleet, hinted("2", false, &stored)), "robot");
-    fleet.stop("robot");
-    assert!(fleet.run_until(minutes(1), |fleet| fleet.outcome("robot").is_some()));
-    fleet.stop("server");
-    assert!(fleet.run_to_end(minutes(1)));
-    let mut ticks = stored.items();
-    ticks.dedup();
-    assert!(ticks.len() >= 50 && ticks.iter().copied().eq(0..ticks.len() as u64), "{ticks:?}");
-
-    let replanned = hinted("2", false, &stored).args(args(false, &["saved-plan"]));
-    assert_eq!(run(&mut fleet, replanned), "server");
-    assert!(stored.count() >= ticks.len() + 15, "{:?}", stored.items());
-}

@@ -6,6 +6,7 @@ mod file_fixture;
 mod files;
 mod fixture;
 mod own;
+mod plan;
 mod source_fixture;
 
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! The durable part of one machine's work: its units, and the letters between them and others.
 
 mod courier;
+mod grounds;
 mod hosting;
 mod mover;
 mod saved_plan;

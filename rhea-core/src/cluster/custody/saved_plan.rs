@@ -5,8 +5,10 @@ use std::task::Waker;
 
 use serde::{Deserialize, Serialize};
 
+use super::grounds;
 use crate::Result;
 use crate::cluster::outline::Outline;
+use crate::config::Config;
 use crate::durable::fit::reconcile;
 use crate::durable::keys::Kind;
 use crate::durable::manifest::Manifest;
@@ -38,7 +40,17 @@ struct Record {
     program: u64,
     #[serde(default)]
     version: String,
+    #[serde(default)]
+    grounds: u64,
     plan: Plan,
+}
+
+impl Record {
+    /// Whether the user has changed nothing that a new plan would follow.
+    fn is_heritable(&self, job: &Job) -> bool {
+        job.config.strategies.plan_from.is_none()
+            && self.grounds == grounds::digest(&job.graph, &job.config)
+    }
 }
 
 fn head() -> Head {
@@ -48,13 +60,23 @@ fn head() -> Head {
 /// The plan in `store`, if a start of `job` would run it.
 pub fn saved_plan(store: &dyn Store, job: &Job) -> Result<Option<Plan>> {
     let shape = Outline::of(job, &Roles::of(&job.graph, &job.config)).shape();
-    Ok(load(&mut head(), store, shape, job)?.map(|record| record.plan))
+    let Config { strategies, machines, coordinator, .. } = &job.config;
+    let would_run = |record: &Record| {
+        if job.machine.is_none() || strategies.distribution == "local" {
+            return record.is_heritable(job);
+        }
+        let coordinator_has_it = machines.get(coordinator).is_some_and(|it| it.state_dir.is_some());
+        record.version == job.version || (coordinator_has_it && record.is_heritable(job))
+    };
+    Ok(load(&mut head(), store, shape, job)?.filter(would_run).map(|record| record.plan))
 }
 
 /// The stored plan, unless the graph or the machines have changed so that it cannot run.
 fn load(head: &mut Head, store: &dyn Store, shape: u64, job: &Job) -> Result<Option<Record>> {
-    let record: Option<Record> = head.load(store)?;
-    let Some(record) = record.filter(|_| !job.discard.covers_plan()) else { return Ok(None) };
+    if job.discard.covers_plan() {
+        return Ok(None);
+    }
+    let Some(record) = head.load::<Record>(store)? else { return Ok(None) };
     let fits = record.program == shape
         && job.planner.replay(&job.graph, &record.plan).is_ok_and(|graph| {
             record.plan.assignments.iter().all(|(&id, place)| {
@@ -91,12 +113,19 @@ impl SavedPlan {
 
     /// Stores `plan` ahead of any state. If that fails, so do the commits behind it.
     pub fn save(&mut self, job: &Job, plan: &Plan) -> Result<()> {
-        self.pending = None;
+        (self.pending, self.inherited) = (None, None);
         self.commit(job, plan, drop)
     }
 
     /// The same for a new plan, or the inherited one, to run only once [`poll`](Self::poll) returns it.
     pub fn propose(&mut self, job: &Job, new: Plan, waker: &Waker) -> Result<()> {
+        if self.inherited.as_ref().is_some_and(|inherited| *inherited != new) {
+            tracing::warn!(
+                "the plan of the former version is kept, in place of the one just made\n\
+                 help: for a new one, stop every machine and start each with \
+                 `--discard-state saved-plan`"
+            );
+        }
         let plan = self.inherited.take().unwrap_or(new);
         let outcome = Arc::new(Mutex::new(None));
         let (told, waker) = (outcome.clone(), waker.clone());
@@ -121,7 +150,8 @@ impl SavedPlan {
     pub fn poll(&mut self, job: &Job) -> Result<Option<(Plan, bool)>> {
         if !std::mem::replace(&mut self.was_read, true) {
             let mut record = load(&mut self.head, &*self.store, self.program, job)?;
-            self.inherited = record.take_if(|it| it.version != job.version).map(|it| it.plan);
+            let of_another_version = record.take_if(|it| it.version != job.version);
+            self.inherited = of_another_version.filter(|it| it.is_heritable(job)).map(|it| it.plan);
             self.is_former = record.is_some();
             return Ok(record.map(|record| (record.plan, false)));
         }
@@ -129,9 +159,12 @@ impl SavedPlan {
         Ok(outcome.transpose()?.and_then(|()| self.pending.take()).map(|(plan, _)| (plan, true)))
     }
 
-    /// The others have turned this machine away, so its next run must take their plan.
+    /// The others have turned this machine away, so its next run must take their plan. An
+    /// inherited one gives way to that anyway.
     pub fn forget(&self) {
-        self.store.commit(Commit::new(vec![self.head.space().clear()], drop));
+        if self.inherited.is_none() {
+            self.store.commit(Commit::new(vec![self.head.space().clear()], drop));
+        }
     }
 
     /// Lets another process have the store.
@@ -150,7 +183,8 @@ impl SavedPlan {
             Manifest::of(job, &self.machine, &job.planner.replay(&job.graph, plan)?, plan)?;
         let mut writes = reconcile(&*self.store, &manifest, &job.discard)?;
         let (program, version) = (self.program, job.version.clone());
-        self.head.save(&Record { program, version, plan: plan.clone() }, &mut writes);
+        let grounds = grounds::digest(&job.graph, &job.config);
+        self.head.save(&Record { program, version, grounds, plan: plan.clone() }, &mut writes);
         self.store.commit(Commit::new(writes, done));
         Ok(())
     }

@@ -57,6 +57,8 @@ run_once() {
     done
     # A second signal would end the program before it has drained.
     trap '' TERM INT HUP
+    # This stands if systemd kills us together with the program.
+    echo 137 >.rhea/stopped
     kill -TERM "$child" 2>/dev/null
     wait "$child"
     code=$?
@@ -66,7 +68,7 @@ run() {
     if alive supervisor >/dev/null; then return 0; fi
     # A program whose supervisor was killed.
     stop
-    stopping='' restarts=0 delay=1
+    stopping='' code='' restarts=0 delay=1
     trap 'stopping=yes' TERM INT HUP
     rm -f .rhea/output .rhea/ending .rhea/socket
     mkfifo .rhea/output || exit 1
@@ -80,7 +82,6 @@ run() {
         run_once
         if [ -n "$stopping" ]; then
             [ "$code" = 0 ] || note "the program exited with $code at its stop"
-            echo "$code" >.rhea/stopped
             break
         fi
         [ "$code" = 0 ] || restarts=$((restarts + 1))
@@ -92,7 +93,12 @@ run() {
         wait $! || kill $!
         delay=$((delay < 16 ? delay * 2 : 30))
     done
-    if [ -n "$stopping" ]; then note stopped; else note "the program has ended"; fi
+    if [ -n "$stopping" ]; then
+        echo "$code" >.rhea/stopped
+        note stopped
+    else
+        note "the program has ended"
+    fi
     exec >/dev/null 2>&1
     wait "$logger"
     return 0

@@ -1,6 +1,7 @@
 //! One deployed machine: its supervisor, its systemd unit, and its user's text.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use rhea_system_tests::network::Network;
@@ -86,12 +87,27 @@ fn the_supervisor_passes_text_on_restarts_a_crash_and_bounds_the_log() {
     assert_eq!(copied(), args.join(" "));
     assert_eq!(dir.join(".rhea/releases").read_dir().unwrap().count(), 1);
 
-    // A stop that ends badly says so.
-    let pid = Pid::from_raw(process(&lab)["pid"].as_i64().unwrap() as i32).unwrap();
+    configure(&lab, &args);
+    for with_its_supervisor in [false, true] {
+        lab.json(&["deploy"]);
+        assert_a_kill_at_the_stop_is_told(&lab, &dir, with_its_supervisor);
+    }
+}
+
+/// systemd kills the supervisor too, when a stop takes too long.
+fn assert_a_kill_at_the_stop_is_told(lab: &Lab, dir: &Path, with_its_supervisor: bool) {
+    let pid_of = |whose| {
+        let noted = fs::read_to_string(dir.join(format!(".rhea/{whose}.pid"))).unwrap();
+        Pid::from_raw(noted.split(' ').next().unwrap().parse().unwrap()).unwrap()
+    };
+    let pid = pid_of("program");
     kill_process(pid, Signal::STOP).unwrap();
     let stop = Process::start(&mut lab.command(&["stop"]));
     let status = || fs::read_to_string(format!("/proc/{}/status", pid.as_raw_pid())).unwrap();
     eventually(status, |status| status.contains(SIGTERM_WAITS));
+    if with_its_supervisor {
+        kill_process(pid_of("supervisor"), Signal::KILL).unwrap();
+    }
     kill_process(pid, Signal::KILL).unwrap();
     let stop = stop.wait();
     stop.assert(0, &[]);

@@ -11,7 +11,7 @@ use super::Setup;
 pub(super) fn limit(setup: &Setup) {
     let is_chosen = std::env::var_os("MALLOC_ARENA_MAX").is_some()
         || std::env::var("GLIBC_TUNABLES").is_ok_and(|it| it.contains("malloc.arena_max"));
-    if setup.config.strategies.distribution == "zenoh" && !is_chosen {
+    if setup.machine.is_some() && setup.config.strategies.distribution == "zenoh" && !is_chosen {
         allow(std::thread::available_parallelism().map_or(1, usize::from));
     }
 }

@@ -42,6 +42,8 @@ pub struct Node {
     pub constraints: Constraints,
     /// What is known about its traffic and cost.
     pub hints: Hints,
+    /// Those of `hints` that the user gave.
+    pub(crate) given_hints: Hints,
     /// Why it cannot run, such as a window of no length. Planning reports it.
     #[doc(hidden)]
     pub fault: Option<crate::Error>,
@@ -141,6 +143,7 @@ impl Node {
             traits: Traits::default(),
             constraints: Constraints::default(),
             hints: Hints::default(),
+            given_hints: Hints::default(),
             fault: None,
             facets: Vec::new(),
         }
@@ -152,6 +155,12 @@ impl Node {
     pub fn output<T: Data>(mut self) -> Self {
         self.outputs.push(ItemType::of::<T>());
         self
+    }
+
+    /// Takes a hint from the user.
+    pub(crate) fn hint(&mut self, set: impl Fn(&mut Hints)) {
+        set(&mut self.hints);
+        set(&mut self.given_hints);
     }
 
     /// Declares the parameters.

@@ -32,7 +32,7 @@ macro_rules! node_settings {
 
         /// Tells placement how much CPU time the node takes for an item.
         pub fn hint_cost(&self, cost: Duration) -> Self {
-            self.port().node().hints.cost = Some(cost);
+            self.port().node().hint(|hints| hints.cost = Some(cost));
             self.clone()
         }
     };
@@ -65,20 +65,22 @@ impl<T: Data> Stream<T> {
     /// Tells placement how many items a second the node emits.
     pub fn hint_rate(&self, items_per_second: f64) -> Self {
         let mut node = self.port().node();
-        node.hints.rate = checked(&mut node, "hint_rate", items_per_second);
+        let rate = checked(&mut node, "hint_rate", items_per_second);
+        node.hint(|hints| hints.rate = rate);
         self.clone()
     }
 
     /// Tells placement how many items the node emits for each that it takes.
     pub fn hint_selectivity(&self, out_per_in: f64) -> Self {
         let mut node = self.port().node();
-        node.hints.selectivity = checked(&mut node, "hint_selectivity", out_per_in);
+        let selectivity = checked(&mut node, "hint_selectivity", out_per_in);
+        node.hint(|hints| hints.selectivity = selectivity);
         self.clone()
     }
 
     /// Tells placement how many bytes one of the node's items takes on a link.
     pub fn hint_size(&self, bytes: usize) -> Self {
-        self.port().node().hints.item_bytes = Some(bytes as f64);
+        self.port().node().hint(|hints| hints.item_bytes = Some(bytes as f64));
         self.clone()
     }
 }

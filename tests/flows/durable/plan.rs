@@ -13,15 +13,17 @@ use super::{args, emitted, feed, run_until, start_from, store_of};
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/plan-1.state");
 const MACHINES: [&str; 2] = ["server", "robot"];
 const FLEET: &str = "coordinator = 'server'\nlinks.delivery = 'durable'\n\
-                     [machines]\nrobot.state_dir = 'r'\nserver.state_dir = 's'";
+                     [machines]\nrobot.state_dir = 'r'\nrobot.skills = ['sensor']\nserver.state_dir = 's'";
 
 /// `middle` shrinks the items, so it belongs on the robot. The server has a source too, so it
-/// can plan while the robot is away.
+/// can plan while the robot is away. A `gather` has a part in what is stored with the plan.
 fn flow(version: &str, shrinks_to: usize, stored: &Recorder<u64>) -> Flow {
     let ticks = Stream::interval(secs(1)).name("ticks").hint_size(1000).on("robot");
     let middle = ticks.map(|n| n).name("middle").hint_size(shrinks_to);
     let own = Stream::interval(secs(1)).name("own").on("server").sink(Recorder::new()).name("end");
-    let sinks = [middle.sink(stored.clone()).name("store").on("server"), own];
+    let all = Stream::interval(secs(1)).name("beats").on_each("sensor").gather().name("all");
+    let all = all.sink(Recorder::new()).name("log").on("server");
+    let sinks = [middle.sink(stored.clone()).name("store").on("server"), own, all];
     Flow::new("fleet", sinks).version(version).config(rhea::config::parse(FLEET).unwrap())
 }
 
@@ -92,42 +94,88 @@ fn it_is_kept_when_the_machines_are_upgraded_one_by_one() {
     assert_no_gap(&stored, 45);
 }
 
+fn with_two_threads(version: &str, stored: &Recorder<u64>) -> Flow {
+    let config = rhea::config::parse(&format!("{FLEET}\nrobot.threads = 2"));
+    flow(version, 1, stored).config(config.unwrap())
+}
+
+fn drain_and_start(fleet: &mut Simulation, flow: &Flow) {
+    for machine in ["robot", "server"] {
+        fleet.stop(machine);
+        assert!(fleet.run_until(minutes(1), |fleet| fleet.outcome(machine).is_some()));
+    }
+    MACHINES.iter().for_each(|machine| fleet.start(machine, flow).unwrap());
+}
+
+#[test]
+fn a_setting_that_changed_at_a_restart_has_the_next_version_planned_anew() {
+    let stored = Recorder::new();
+    let mut fleet = planned_without_the_robot(&stored);
+    for (version, home) in [("1", "server"), ("2", "robot")] {
+        drain_and_start(&mut fleet, &with_two_threads(version, &stored));
+        assert_eq!(home_of_middle(&mut fleet), home, "version {version}");
+    }
+}
+
 #[test]
 fn another_hint_or_setting_or_a_discard_has_the_flow_planned_anew() {
     let changes: [fn(&Recorder<u64>) -> Flow; 3] = [
         |stored| flow("2", 2, stored),
-        |stored| {
-            let config = rhea::config::parse(&format!("{FLEET}\nrobot.threads = 2"));
-            flow("2", 1, stored).config(config.unwrap())
-        },
+        |stored| with_two_threads("2", stored),
         |stored| flow("1", 1, stored).args(args(false, &["saved-plan"])),
     ];
     for (number, changed) in changes.into_iter().enumerate() {
         let stored = Recorder::new();
         let mut fleet = planned_without_the_robot(&stored);
-        for machine in ["robot", "server"] {
-            fleet.stop(machine);
-            assert!(fleet.run_until(minutes(1), |fleet| fleet.outcome(machine).is_some()));
-        }
-        MACHINES.iter().for_each(|machine| fleet.start(machine, &changed(&stored)).unwrap());
+        drain_and_start(&mut fleet, &changed(&stored));
         assert_eq!(home_of_middle(&mut fleet), "robot", "change {number}");
         assert_no_gap(&stored, 45);
     }
 }
 
 /// Unlike a hint, the size of a type is nothing that the user has told the planner.
+fn resized<const WORDS: usize>(input: &Stream<[u64; 8]>, version: &str) -> Flow
+where
+    [u64; WORDS]: rhea::Data,
+{
+    let results = input.on("robot").map(|_| [0u64; WORDS]).name("middle");
+    let sink = results.sink(Recorder::new()).name("store").on("server");
+    Flow::new("fleet", [sink]).version(version).config(rhea::config::parse(FLEET).unwrap())
+}
+
+#[test]
+fn it_is_kept_by_a_machine_that_was_upgraded_alone_and_then_turned_away() {
+    let input = || Stream::interval(secs(1)).name("ticks").on("robot").map(|n| [n; 8]).name("wide");
+    let (old, new) = (resized::<32>(&input(), "1"), resized::<1>(&input(), "2"));
+    let mut fleet = Simulation::new(4);
+    MACHINES.iter().for_each(|machine| fleet.start(machine, &old).unwrap());
+    assert_eq!(home_of_middle(&mut fleet), "server");
+
+    let start_alone = |fleet: &mut Simulation| {
+        fleet.partition("robot", "server");
+        fleet.start("robot", &new).unwrap();
+        fleet.run_for(secs(20));
+        fleet.repair("robot", "server");
+    };
+    start_alone(&mut fleet);
+    assert!(fleet.run_until(minutes(1), |fleet| fleet.outcome("robot").is_some()));
+    let refusal = fleet.outcome("robot").unwrap().unwrap_err().to_string();
+    assert!(refusal.contains("runs another flow than the coordinator"), "{refusal}");
+    fleet.crash("server");
+    start_alone(&mut fleet);
+    fleet.start("server", &new).unwrap();
+    assert_eq!(home_of_middle(&mut fleet), "server");
+}
+
 fn in_one_process<const WORDS: usize>(directory: &Path, version: &str) -> Flow
 where
     [u64; WORDS]: rhea::Data,
 {
-    let input = feed([[0u64; 8]]).on("robot");
-    let results = input.map(|_| [0u64; WORDS]).name("middle");
-    let sink = results.sink(Recorder::new()).name("store").on("server");
     let mut config = rhea::config::parse(FLEET).unwrap();
     for (name, machine) in &mut config.machines {
         machine.state_dir = Some(directory.join(name));
     }
-    Flow::new("fleet", [sink]).version(version).config(config)
+    resized::<WORDS>(&feed([[0u64; 8]]), version).config(config)
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -24,7 +24,10 @@ pub(in super::super) struct SavedPlan {
     head: Head,
     program: u64,
     was_read: bool,
-    is_former: bool,
+    /// What the plan of an earlier run of this version follows from, if there is one.
+    former_grounds: Option<u64>,
+    /// What this run has stored.
+    stored: Option<Record>,
     /// The plan of another version. It takes the place of a new one, which might cut the graph where
     /// no backlog lies. It does not run at once, since the others may have missed that version.
     inherited: Option<Plan>,
@@ -38,19 +41,29 @@ type Outcome = Arc<Mutex<Option<Result<()>>>>;
 #[derive(Serialize, Deserialize)]
 struct Record {
     program: u64,
-    #[serde(default)]
-    version: String,
-    #[serde(default)]
+    /// The version that runs it at once.
+    version: Option<String>,
     grounds: u64,
     plan: Plan,
 }
 
 impl Record {
+    fn is_of(&self, job: &Job) -> bool {
+        self.version.as_ref() == Some(&job.version)
+    }
+
     /// Whether the user has changed nothing that a new plan would follow.
     fn is_heritable(&self, job: &Job) -> bool {
         job.config.strategies.plan_from.is_none()
             && self.grounds == grounds::digest(&job.graph, &job.config)
     }
+}
+
+fn warn_of_keeping(cause: &str) {
+    tracing::warn!(
+        "{cause}\n\
+         help: for a new one, stop every machine and start each with `--discard-state saved-plan`"
+    );
 }
 
 fn head() -> Head {
@@ -59,14 +72,16 @@ fn head() -> Head {
 
 /// The plan in `store`, if a start of `job` would run it.
 pub fn saved_plan(store: &dyn Store, job: &Job) -> Result<Option<Plan>> {
-    let shape = Outline::of(job, &Roles::of(&job.graph, &job.config)).shape();
+    let roles = Roles::of(&job.graph, &job.config);
+    let shape = Outline::of(job, &roles).shape();
     let Config { strategies, machines, coordinator, .. } = &job.config;
     let would_run = |record: &Record| {
-        if job.machine.is_none() || strategies.distribution == "local" {
+        let Some(name) = job.machine.as_ref().filter(|_| strategies.distribution != "local") else {
             return record.is_heritable(job);
-        }
-        let coordinator_has_it = machines.get(coordinator).is_some_and(|it| it.state_dir.is_some());
-        record.version == job.version || (coordinator_has_it && record.is_heritable(job))
+        };
+        let planner_has_it = roles.only_copies.contains(name)
+            || machines.get(coordinator).is_some_and(|it| it.state_dir.is_some());
+        record.is_of(job) || (planner_has_it && record.is_heritable(job))
     };
     Ok(load(&mut head(), store, shape, job)?.filter(would_run).map(|record| record.plan))
 }
@@ -101,7 +116,8 @@ impl SavedPlan {
             head: head(),
             program,
             was_read: false,
-            is_former: false,
+            former_grounds: None,
+            stored: None,
             inherited: None,
             pending: None,
         }
@@ -120,10 +136,8 @@ impl SavedPlan {
     /// The same for a new plan, or the inherited one, to run only once [`poll`](Self::poll) returns it.
     pub fn propose(&mut self, job: &Job, new: Plan, waker: &Waker) -> Result<()> {
         if self.inherited.as_ref().is_some_and(|inherited| *inherited != new) {
-            tracing::warn!(
-                "the plan of the former version is kept, in place of the one just made\n\
-                 help: for a new one, stop every machine and start each with \
-                 `--discard-state saved-plan`"
+            warn_of_keeping(
+                "the plan of the former version is kept, in place of the one just made",
             );
         }
         let plan = self.inherited.take().unwrap_or(new);
@@ -139,7 +153,7 @@ impl SavedPlan {
 
     /// Whether the plan is that of an earlier run.
     pub fn is_former(&self) -> bool {
-        self.is_former
+        self.former_grounds.is_some()
     }
 
     pub fn is_pending(&self) -> bool {
@@ -150,20 +164,26 @@ impl SavedPlan {
     pub fn poll(&mut self, job: &Job) -> Result<Option<(Plan, bool)>> {
         if !std::mem::replace(&mut self.was_read, true) {
             let mut record = load(&mut self.head, &*self.store, self.program, job)?;
-            let of_another_version = record.take_if(|it| it.version != job.version);
+            let of_another_version = record.take_if(|it| !it.is_of(job));
             self.inherited = of_another_version.filter(|it| it.is_heritable(job)).map(|it| it.plan);
-            self.is_former = record.is_some();
+            self.former_grounds = record.as_ref().map(|it| it.grounds);
+            if self.former_grounds.is_some_and(|it| it != grounds::digest(&job.graph, &job.config))
+            {
+                warn_of_keeping("the saved plan is kept, though it was made for other settings");
+            }
             return Ok(record.map(|record| (record.plan, false)));
         }
         let outcome = self.pending.as_ref().and_then(|(_, outcome)| lock(outcome).take());
         Ok(outcome.transpose()?.and_then(|()| self.pending.take()).map(|(plan, _)| (plan, true)))
     }
 
-    /// The others have turned this machine away, so its next run must take their plan. An
-    /// inherited one gives way to that anyway.
-    pub fn forget(&self) {
-        if self.inherited.is_none() {
-            self.store.commit(Commit::new(vec![self.head.space().clear()], drop));
+    /// The others have turned this machine away, so its next run must take their plan if they
+    /// have one. It inherits this one, which its backlog fits, only if it has to plan.
+    pub fn give_way(&mut self) {
+        if let Some(record) = self.stored.take() {
+            let mut writes = Vec::new();
+            self.head.save(&Record { version: None, ..record }, &mut writes);
+            self.store.commit(Commit::new(writes, drop));
         }
     }
 
@@ -182,9 +202,11 @@ impl SavedPlan {
         let manifest =
             Manifest::of(job, &self.machine, &job.planner.replay(&job.graph, plan)?, plan)?;
         let mut writes = reconcile(&*self.store, &manifest, &job.discard)?;
-        let (program, version) = (self.program, job.version.clone());
-        let grounds = grounds::digest(&job.graph, &job.config);
-        self.head.save(&Record { program, version, grounds, plan: plan.clone() }, &mut writes);
+        let (program, version) = (self.program, Some(job.version.clone()));
+        let grounds =
+            self.former_grounds.unwrap_or_else(|| grounds::digest(&job.graph, &job.config));
+        let record = self.stored.insert(Record { program, version, grounds, plan: plan.clone() });
+        self.head.save(record, &mut writes);
         self.store.commit(Commit::new(writes, done));
         Ok(())
     }

@@ -275,7 +275,7 @@ impl Machine {
             }
             (Event::Failed(failure), _) => self.fail_everywhere(failure),
             (Event::Excluded(error), _) => {
-                self.saved_plan.iter().for_each(SavedPlan::forget);
+                self.saved_plan.iter_mut().for_each(SavedPlan::give_way);
                 self.withdraw(error);
             }
         }

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::load::Load;
-use crate::usage::Sample;
+use crate::usage::{Sample, Stage};
 
 /// Coordinates, and stores what is durable.
 pub const SERVER: &str = "server";
@@ -141,14 +141,24 @@ impl Fleet {
         }
     }
 
+    /// The worker to which the window and the pattern last moved.
+    fn host(&self) -> Result<Option<String>> {
+        let log = std::fs::read_to_string(self.path(format!("{SERVER}.log")))?;
+        let rest = log.rsplit_once("moves to `").map(|(_, rest)| rest);
+        Ok(rest.and_then(|rest| rest.split_once('`')).map(|(worker, _)| worker.to_owned()))
+    }
+
     fn sample(&mut self, now: Duration) -> Result<()> {
+        let host = self.host()?;
         for (name, machine) in &mut self.machines {
             let Some(process) = &mut machine.process else { continue };
             if let Some(exit) = process.try_wait()? {
                 return Err(Error::other(format!("`{name}` ended after {now:.0?} with {exit}")));
             }
             let state = self.directory.path().join(name);
-            machine.samples.extend(Sample::of(process.id(), &state, now, machine.runs));
+            let stage =
+                Stage { at: now, run: machine.runs, is_host: host.as_deref() == Some(name) };
+            machine.samples.extend(Sample::of(process.id(), &state, stage));
         }
         Ok(())
     }

@@ -27,9 +27,16 @@ const MEASURES: [Measure; 4] = [
     Measure { unit: "MiB stored", decimals: 1, allowed: (2.0, 1.0), is_of_one_run: false },
 ];
 
+/// Where a machine stands when it is sampled.
+pub struct Stage {
+    pub at: Duration,
+    pub run: usize,
+    /// Whether it runs the nodes that fail over.
+    pub is_host: bool,
+}
+
 pub struct Sample {
-    at: Duration,
-    run: usize,
+    stage: Stage,
     cpu_seconds: f64,
     /// In the order of [`MEASURES`].
     values: [f64; 4],
@@ -37,7 +44,7 @@ pub struct Sample {
 
 impl Sample {
     /// `None` if the process is just ending.
-    pub fn of(pid: u32, state_dir: &Path, at: Duration, run: usize) -> Option<Self> {
+    pub fn of(pid: u32, state_dir: &Path, stage: Stage) -> Option<Self> {
         let process = Path::new("/proc").join(pid.to_string());
         let status = std::fs::read_to_string(process.join("status")).ok()?;
         let field = |name: &str| -> Option<f64> {
@@ -54,7 +61,7 @@ impl Sample {
         let stat = std::fs::read_to_string(process.join("stat")).ok()?;
         let user_and_system = stat.rsplit(')').next()?.split_whitespace().skip(11).take(2);
         let hundredths: f64 = user_and_system.flat_map(str::parse::<f64>).sum();
-        Some(Self { at, run, cpu_seconds: hundredths / 100.0, values })
+        Some(Self { stage, cpu_seconds: hundredths / 100.0, values })
     }
 }
 
@@ -64,11 +71,15 @@ pub fn judge(fleet: &Fleet, load: Load, report: &mut Report) {
     let mut cpu_seconds = 0.0;
     for (name, machine) in &fleet.machines {
         let mut is_flat = true;
-        let mut judged = machine.samples.iter().filter(|sample| sample.at >= sixth(3).start);
-        let has_restarted = judged.any(|sample| sample.run != machine.runs);
+        let mut stages = machine.samples.iter().map(|sample| &sample.stage);
+        let has_restarted = stages.any(|it| it.at >= sixth(3).start && it.run != machine.runs);
+        let within = |span: Range<_>| {
+            Vec::from_iter(machine.samples.iter().filter(|it| span.contains(&it.stage.at)))
+        };
+        let compared = in_one_role([within(sixth(3)), within(sixth(6))]);
         let figures = Vec::from_iter(MEASURES.iter().enumerate().map(|(index, measure)| {
             let Measure { unit, decimals, allowed: (factor, amount), is_of_one_run } = *measure;
-            let [early, late] = [3, 6].map(|n| median(&machine.samples, index, &sixth(n)));
+            let [early, late] = compared.each_ref().map(|samples| median(samples, index));
             let mark = if is_of_one_run && has_restarted {
                 " (of different runs, so not judged)"
             } else if late <= early * factor + amount {
@@ -81,17 +92,29 @@ pub fn judge(fleet: &Fleet, load: Load, report: &mut Report) {
         }));
         let subject = format!("{name}, in run {}", machine.runs);
         report.judge(&subject, verdict(is_flat, figures.join(", ")));
-        let by_run = BTreeMap::from_iter(machine.samples.iter().map(|it| (it.run, it.cpu_seconds)));
+        let by_run =
+            BTreeMap::from_iter(machine.samples.iter().map(|it| (it.stage.run, it.cpu_seconds)));
         cpu_seconds += by_run.values().sum::<f64>();
     }
     let share = 100.0 * cpu_seconds / load.length.as_secs_f64();
     report.note("CPU", format!("{share:.1}% of a core"));
 }
 
+/// A worker takes less while it stands by, which would hide a leak or feign one. So only the role
+/// that both spans have most of is kept, if they share any.
+fn in_one_role(spans: [Vec<&Sample>; 2]) -> [Vec<&Sample>; 2] {
+    let shared = [false, true].map(|is_host| {
+        let mut spans = spans.clone();
+        spans.iter_mut().for_each(|span| span.retain(|it| it.stage.is_host == is_host));
+        (spans[0].len().min(spans[1].len()), spans)
+    });
+    let best = shared.into_iter().filter(|(count, _)| *count > 0).max_by_key(|(count, _)| *count);
+    best.map_or(spans, |(_, spans)| spans)
+}
+
 /// NaN, which is never flat, if there is no sample.
-fn median(samples: &[Sample], index: usize, span: &Range<Duration>) -> f64 {
-    let within = samples.iter().filter(|sample| span.contains(&sample.at));
-    let mut values = Vec::from_iter(within.map(|sample| sample.values[index]));
+fn median(samples: &[&Sample], index: usize) -> f64 {
+    let mut values = Vec::from_iter(samples.iter().map(|sample| sample.values[index]));
     values.sort_by(f64::total_cmp);
     values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
 }

@@ -97,8 +97,9 @@ impl Flow {
     ///
     /// It behaves as a program should: it logs on stderr unless a `tracing` subscriber is set, the
     /// first SIGINT or SIGTERM stops and drains it, and a second exits. Under `--explain` it prints
-    /// the plan instead, and returns a status whose epoch is 0. Under the `zenoh` distribution it
-    /// limits glibc to one arena a core, unless `MALLOC_ARENA_MAX` is set.
+    /// the plan instead, and returns a status whose epoch is 0. Under `--machine` it limits
+    /// glibc to one arena a core and has it give freed pages back, unless `MALLOC_ARENA_MAX` and
+    /// `MALLOC_TRIM_THRESHOLD_` say otherwise.
     ///
     /// # Errors
     /// If the flow is [refused](RunError::is_refusal), or fails on any machine.
@@ -120,6 +121,6 @@ impl Flow {
     /// If the flow is [refused](RunError::is_refusal), or there is no runtime. A later failure
     /// comes from [`Running::wait`].
     pub async fn start(self) -> Result<Running, RunError> {
-        Running::start(self, |_| {}).await
+        Running::start(self).await
     }
 }

@@ -63,7 +63,7 @@ impl<T: Data> Leave<T> for Stream<T> {
         // A runtime of its own, so that it works from any thread and under any executor. If the
         // thread cannot start, the reader finds `finished` dropped.
         let _ = std::thread::Builder::new().name("stream".into()).spawn(move || {
-            let outcome = runtime::run_until(flow, |_| {}, reader_gone.map(drop));
+            let outcome = runtime::run_until(flow, reader_gone.map(drop));
             finished.send(outcome.map(drop).map_err(|failure| failure.error().clone()))
         });
         Items {

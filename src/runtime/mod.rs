@@ -1,8 +1,8 @@
 //! Takes a flow from its description to its end.
 
-mod arenas;
 mod dashboard;
 mod error;
+mod heap;
 mod launch;
 mod logging;
 mod planning;
@@ -40,10 +40,20 @@ pub(crate) fn run_as_program(flow: Flow) -> Result<Status, RunError> {
         let _ = writeln!(std::io::stderr(), "the saved state fits this program");
         return Ok(Status::default());
     }
+    let is_one_machine = flow.args.machine.is_some();
+    if is_one_machine {
+        heap::limit_arenas();
+    }
     let signalled = Arc::new(Notify::new());
     let notifier = signalled.clone();
     let _listening = signals::on_signal(move || notifier.notify_one());
-    let outcome = run_until(flow, arenas::limit, signalled.notified());
+    let stop = async {
+        tokio::select! {
+            () = signalled.notified() => {}
+            never = heap::keep_trimmed(), if is_one_machine => match never {},
+        }
+    };
+    let outcome = run_until(flow, stop);
     warn_of_drops(outcome.as_ref().unwrap_or_else(|failure| failure.status()));
     outcome
 }
@@ -51,7 +61,6 @@ pub(crate) fn run_as_program(flow: Flow) -> Result<Status, RunError> {
 /// Blocks until `flow` ends, stopping it when `stop` is ready.
 pub(crate) fn run_until(
     flow: Flow,
-    before_launch: fn(&Setup),
     stop: impl Future<Output = ()> + Send,
 ) -> Result<Status, RunError> {
     let run = || {
@@ -60,7 +69,7 @@ pub(crate) fn run_until(
         let runtime = builder.worker_threads(1).thread_name("io").enable_all().build();
         let runtime = runtime.map_err(|cause| RunError::failed(cause.into()))?;
         let outcome = runtime.block_on(async {
-            let running = Running::start(flow, before_launch).await?;
+            let running = flow.start().await?;
             let handle = running.handle();
             let mut ended = std::pin::pin!(running.wait());
             tokio::select! {

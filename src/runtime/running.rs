@@ -70,7 +70,7 @@ impl FlowHandle {
 }
 
 impl Running {
-    pub(crate) async fn start(flow: Flow, before_launch: fn(&Setup)) -> Result<Self, RunError> {
+    pub(crate) async fn start(flow: Flow) -> Result<Self, RunError> {
         let runtime = tokio::runtime::Handle::try_current().map_err(|_| {
             let cause = Error::new("`Flow::start` was called outside a tokio runtime");
             RunError::refused(cause.help("call it inside one, or use `Flow::run`"))
@@ -80,7 +80,6 @@ impl Running {
         let started = Instant::now();
         let launched = async {
             let setup = Setup::new(&flow)?;
-            before_launch(&setup);
             let dashboard = Dashboard::prepare(&flow.args, &setup).await;
             Ok::<_, RunError>((dashboard.map_err(RunError::refused)?, launch(setup).await?))
         };

@@ -1,4 +1,4 @@
-//! The flows that the tests of the `rhea` command run and deploy. `TEST_FLOW` picks one.
+//! The flows that tests run and deploy as programs. `TEST_FLOW` picks one.
 
 #[path = "../../../../../cli/src/new/template/main.rs"]
 mod template;
@@ -38,6 +38,7 @@ pub fn main(name: &str) -> ExitCode {
         "tally" => vec![tally()],
         "limit" => vec![limit()],
         "stalls" => stalls(),
+        "burst" => vec![burst()],
         other => panic!("there is no flow {other:?}"),
     };
     Flow::new(name, sinks).args(options.rhea).main()
@@ -93,4 +94,14 @@ fn stalls() -> Vec<rhea::Terminal> {
         ticks("beat", "sensors").for_each(drop).name("pulse").needs("store"),
         ticks("jobs", "archive").for_each(block).name("tape").needs("archive"),
     ]
+}
+
+/// Takes 64 MiB, and frees all but a few blocks, which keep the heap from shrinking by itself.
+fn burst() -> rhea::Terminal {
+    let first = Stream::interval(millis(100)).filter(|tick| *tick == 0);
+    first.for_each(|_| {
+        let blocks = Vec::from_iter((0..65_536).map(|_| vec![1u8; 1024]));
+        std::hint::black_box(Vec::from_iter(blocks.into_iter().step_by(1024)).leak());
+        println!("freed");
+    })
 }

@@ -1,8 +1,8 @@
 //! The `sensors` example, run as a user runs it.
 
-#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
-mod arenas;
 mod faults;
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+mod heap;
 mod messages;
 mod naive;
 mod outputs;

@@ -142,10 +142,12 @@ impl Fleet {
     }
 
     /// The worker to which the window and the pattern last moved.
-    fn host(&self) -> Result<Option<String>> {
+    fn host(&self) -> Result<Option<&'static str>> {
         let log = std::fs::read_to_string(self.path(format!("{SERVER}.log")))?;
-        let rest = log.rsplit_once("moves to `").map(|(_, rest)| rest);
-        Ok(rest.and_then(|rest| rest.split_once('`')).map(|(worker, _)| worker.to_owned()))
+        let last_move = log.lines().rfind(|line| line.contains("` moves "));
+        let named =
+            |worker: &&str| last_move.is_some_and(|it| it.contains(&format!("to `{worker}`")));
+        Ok(WORKERS.into_iter().find(named))
     }
 
     fn sample(&mut self, now: Duration) -> Result<()> {
@@ -156,8 +158,8 @@ impl Fleet {
                 return Err(Error::other(format!("`{name}` ended after {now:.0?} with {exit}")));
             }
             let state = self.directory.path().join(name);
-            let stage =
-                Stage { at: now, run: machine.runs, is_host: host.as_deref() == Some(name) };
+            let is_host = host.filter(|_| WORKERS.contains(name)).map(|host| host == *name);
+            let stage = Stage { at: now, run: machine.runs, is_host };
             machine.samples.extend(Sample::of(process.id(), &state, stage));
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! What each process takes, and whether that stays flat.
 
 use std::collections::BTreeMap;
+use std::io::Result;
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
@@ -27,12 +28,14 @@ const MEASURES: [Measure; 4] = [
     Measure { unit: "MiB stored", decimals: 1, allowed: (2.0, 1.0), is_of_one_run: false },
 ];
 
+const FEWEST_IN_A_ROLE: usize = 10;
+
 /// Where a machine stands when it is sampled.
 pub struct Stage {
     pub at: Duration,
     pub run: usize,
-    /// Whether it runs the nodes that fail over.
-    pub is_host: bool,
+    /// Whether a worker runs the nodes that fail over. It is known from their first move on.
+    pub is_host: Option<bool>,
 }
 
 pub struct Sample {
@@ -70,28 +73,15 @@ pub fn judge(fleet: &Fleet, load: Load, report: &mut Report) {
     let sixth = |n: u32| load.length * (n - 1) / 6..load.length * n / 6;
     let mut cpu_seconds = 0.0;
     for (name, machine) in &fleet.machines {
-        let mut is_flat = true;
         let mut stages = machine.samples.iter().map(|sample| &sample.stage);
         let has_restarted = stages.any(|it| it.at >= sixth(3).start && it.run != machine.runs);
         let within = |span: Range<_>| {
             Vec::from_iter(machine.samples.iter().filter(|it| span.contains(&it.stage.at)))
         };
-        let compared = in_one_role([within(sixth(3)), within(sixth(6))]);
-        let figures = Vec::from_iter(MEASURES.iter().enumerate().map(|(index, measure)| {
-            let Measure { unit, decimals, allowed: (factor, amount), is_of_one_run } = *measure;
-            let [early, late] = compared.each_ref().map(|samples| median(samples, index));
-            let mark = if is_of_one_run && has_restarted {
-                " (of different runs, so not judged)"
-            } else if late <= early * factor + amount {
-                ""
-            } else {
-                is_flat = false;
-                " (not flat)"
-            };
-            format!("{early:.decimals$} → {late:.decimals$} {unit}{mark}")
-        }));
-        let subject = format!("{name}, in run {}", machine.runs);
-        report.judge(&subject, verdict(is_flat, figures.join(", ")));
+        for (role, spans) in by_role([within(sixth(3)), within(sixth(6))]) {
+            let subject = format!("{name}{role}, in run {}", machine.runs);
+            report.judge(&subject, compare(&spans, has_restarted));
+        }
         let by_run =
             BTreeMap::from_iter(machine.samples.iter().map(|it| (it.stage.run, it.cpu_seconds)));
         cpu_seconds += by_run.values().sum::<f64>();
@@ -100,16 +90,38 @@ pub fn judge(fleet: &Fleet, load: Load, report: &mut Report) {
     report.note("CPU", format!("{share:.1}% of a core"));
 }
 
-/// A worker takes less while it stands by, which would hide a leak or feign one. So only the role
-/// that both spans have most of is kept, if they share any.
-fn in_one_role(spans: [Vec<&Sample>; 2]) -> [Vec<&Sample>; 2] {
-    let shared = [false, true].map(|is_host| {
+/// The samples of the early and the late span.
+type Spans<'a> = [Vec<&'a Sample>; 2];
+
+/// A worker takes less while it stands by, which would hide a leak or feign one. So each role that
+/// both spans have enough of is compared by itself. If there is none, all samples are.
+fn by_role(spans: Spans<'_>) -> Vec<(&'static str, Spans<'_>)> {
+    let roles = [(true, " as host"), (false, " on standby")].map(|(is_host, role)| {
         let mut spans = spans.clone();
-        spans.iter_mut().for_each(|span| span.retain(|it| it.stage.is_host == is_host));
-        (spans[0].len().min(spans[1].len()), spans)
+        spans.iter_mut().for_each(|span| span.retain(|it| it.stage.is_host == Some(is_host)));
+        (role, spans)
     });
-    let best = shared.into_iter().filter(|(count, _)| *count > 0).max_by_key(|(count, _)| *count);
-    best.map_or(spans, |(_, spans)| spans)
+    let mut roles = Vec::from(roles);
+    roles.retain(|(_, spans)| spans.iter().all(|span| span.len() >= FEWEST_IN_A_ROLE));
+    if roles.is_empty() { vec![("", spans)] } else { roles }
+}
+
+fn compare(spans: &Spans<'_>, has_restarted: bool) -> Result<String> {
+    let mut is_flat = true;
+    let figures = Vec::from_iter(MEASURES.iter().enumerate().map(|(index, measure)| {
+        let Measure { unit, decimals, allowed: (factor, amount), is_of_one_run } = *measure;
+        let [early, late] = spans.each_ref().map(|samples| median(samples, index));
+        let mark = if is_of_one_run && has_restarted {
+            " (of different runs, so not judged)"
+        } else if late <= early * factor + amount {
+            ""
+        } else {
+            is_flat = false;
+            " (not flat)"
+        };
+        format!("{early:.decimals$} → {late:.decimals$} {unit}{mark}")
+    }));
+    verdict(is_flat, figures.join(", "))
 }
 
 /// NaN, which is never flat, if there is no sample.

@@ -40,7 +40,7 @@ struct Row {
     name: String,
     /// `stopped`, `not_running` or `failed`.
     outcome: &'static str,
-    /// The exit code of a deployed program that this has stopped.
+    /// The last exit code of a deployed program that was running, or about to restart.
     exit: Option<i32>,
     error: Option<String>,
 }

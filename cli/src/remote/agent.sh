@@ -136,7 +136,7 @@ unit_file() {
     esac
 }
 
-# The machine stays stopped, also after a reboot. Prints the exit code of the program that it ended.
+# The machine stays stopped, also after a reboot. If it was not, prints its last exit code.
 stop() {
     rm -f .rhea/stopped
     service=supervisor

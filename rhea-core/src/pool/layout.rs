@@ -13,6 +13,11 @@ use crate::{Error, Result};
 
 /// The evaluation under which a stretch runs on a pool.
 const EVALUATION: &str = "timely";
+
+/// Whether `machine` has the evaluation that makes pools.
+pub(crate) fn is_pooled(machine: &Machine, config: &Config) -> bool {
+    machine.evaluation.as_ref().unwrap_or(&config.strategies.evaluation) == EVALUATION
+}
 /// Each worker has a channel to every other, and hears of all their progress.
 pub const MAX_THREADS: usize = 256;
 
@@ -71,9 +76,8 @@ impl Pool {
             |name, machine: &Machine| machine.like.is_none() && skill_at(name).is_none();
         let machines = config.machines.iter();
         let machines = machines.filter(|(name, it)| it.offers(skill) && is_listed(name, it));
-        let (pooled, others): (Vec<_>, Vec<_>) = machines.partition(|(_, machine)| {
-            machine.evaluation.as_ref().unwrap_or(&config.strategies.evaluation) == EVALUATION
-        });
+        let (pooled, others): (Vec<_>, Vec<_>) =
+            machines.partition(|(_, machine)| is_pooled(machine, config));
         match (pooled.first(), others.first()) {
             (None, _) => return Ok(None),
             (Some((one, _)), Some((other, _))) => {

@@ -21,6 +21,7 @@ mod worker;
 mod workshop;
 
 pub use head::Head;
+pub(crate) use layout::is_pooled;
 pub use layout::{MAX_THREADS, Member, Pool};
 pub use parcel::Parcel;
 pub(crate) use route::Router;

@@ -5,9 +5,11 @@ use std::fmt::{Display, Write};
 
 use crate::config::{Config, Strategies};
 use crate::graph::FlowGraph;
+use crate::pool::is_pooled;
 
 /// A digest of the settings and hints that a plan follows from. It is stored, so it must never
 /// change: that is why what the user has not set adds nothing, be it a default or a guess of ours.
+/// A user may have written a default out, so a release that changes one must accept both digests.
 pub(super) fn digest(graph: &FlowGraph, config: &Config) -> u64 {
     let (mut text, chosen, usual) = (Text::default(), &config.strategies, Strategies::default());
     text.add("coordinator", [&config.coordinator]);
@@ -20,12 +22,11 @@ pub(super) fn digest(graph: &FlowGraph, config: &Config) -> u64 {
     // Those that have joined come and go, and run only copies.
     let listed = config.machines.iter().filter(|(_, it)| it.like.is_none());
     for (name, machine) in BTreeMap::from_iter(listed.chain(&config.templates)) {
-        let evaluation = machine.evaluation.as_ref().unwrap_or(&chosen.evaluation);
         text.add("machine", [name]);
         text.add("listens", machine.address.as_ref().map(|_| true));
         text.add("stores", machine.state_dir.as_ref().map(|_| true));
         text.add("skill", &machine.skills);
-        text.add("evaluation", (*evaluation != usual.evaluation).then_some(evaluation));
+        text.add("evaluation", is_pooled(machine, config).then_some("timely"));
         text.add("threads", machine.threads);
         text.add("cpu", machine.cpu);
         text.add("metered", machine.metered);
@@ -103,6 +104,7 @@ mod tests {
             of(|_, it| it.metered = Some(2.0)),
         ];
         assert_eq!(BTreeSet::from(digests).len(), digests.len());
+        assert_eq!(of(|it, _| it.evaluation = "inline".into()), digests[0]);
         let sum = digests.into_iter().fold(0, u64::wrapping_add);
         assert_eq!(sum, 6_926_229_314_070_413_593, "stored digests have changed");
     }
